@@ -1,0 +1,41 @@
+"""Making untrusted text safe to show, and writing numbers for people."""
+
+import re
+
+# C0, DEL and C1 controls, bidirectional overrides, line separators, and the surrogates that stand for bad bytes.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def clean(text: str) -> str:
+    """Return text as one printable line that cannot steer a terminal."""
+    if text.isascii() and text.isprintable():
+        return text
+    return _UNSAFE.sub(lambda found: " " if found[0] in "\t\n\r" else "\ufffd", text)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def minutes(seconds: float) -> str:
+    """Write a duration in whole minutes, so that a still screen changes once a minute at most."""
+    hours, rest = divmod(int(seconds) // 60, 60)
+    if hours >= 100:
+        return f"{hours // 24}d{hours % 24:02}h"
+    if hours:
+        return f"{hours}h{rest:02}"
+    return f"{rest}m" if rest else "<1m"
+
+
+def size(count: float) -> str:
+    """Write bytes as Slurm does, in powers of 1024."""
+    for unit in "BKMGT":
+        if count < 1024 or unit == "T":
+            break
+        count /= 1024
+    return f"{count:.1f}".removesuffix(".0") + unit
+
+
+def listed(words: list[str], most: int = 4) -> str:
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more

@@ -1,0 +1,1 @@
+"""Finding, reading, following and searching the logs of a job."""

@@ -19,6 +19,14 @@ class Unreadable(SlurmtuiError):
         self.missing = missing
 
 
+class Bookmark(NamedTuple):
+    """A place in a log, with enough to tell later whether the log is still the same one."""
+
+    identity: tuple[int, int]
+    offset: int
+    before: bytes
+
+
 class Log(NamedTuple):
     """An open log, with its size and time as they were on opening."""
 
@@ -35,6 +43,14 @@ class Log(NamedTuple):
             return os.pread(self.descriptor, length, offset) if length > 0 else b""
         except OSError as error:
             raise _unreadable(error) from error
+
+    def bookmark(self, offset: int) -> Bookmark:
+        start = max(0, offset - 256)
+        return Bookmark(self.identity, offset, self.read(start, offset - start))
+
+    def continues(self, bookmark: Bookmark) -> bool:
+        """Whether the log has only grown. Size alone would miss one that was emptied and has filled up again."""
+        return self.bookmark(bookmark.offset) == bookmark
 
 
 @contextmanager

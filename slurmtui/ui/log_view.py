@@ -1,0 +1,189 @@
+"""The widget that shows one log. It paints the frames of a watcher, and never touches a file itself."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import takewhile, zip_longest
+
+from rich.cells import cell_len
+from textual import events
+from textual.geometry import Region
+from textual.message import Message
+from textual.reactive import var
+from textual.strip import Strip
+from textual.widget import Widget
+
+from slurmtui.logs.search import Pattern
+from slurmtui.text import clean
+from slurmtui.ui.log_rows import Layout, LogStyles
+from slurmtui.ui.log_watcher import Command, Watcher
+from slurmtui.ui.log_window import FOLLOWING, Frame, Window
+
+_BLANK = Strip([], 0)
+_WHEEL_ROWS = 3
+
+
+class LogView(Widget, can_focus=True):
+    """A log of any size. It has no keys of its own: the app calls its methods."""
+
+    ALLOW_SELECT = False
+
+    live = var(False, init=False)  # whether the job may still write
+    log_styles = var(LogStyles(), init=False)
+
+    _watcher: Watcher | None = None
+    _log_layout: Layout | None = None  # None until mounted
+    _frame = Frame()
+    _strips: Sequence[Strip] = ()
+    _pattern: Pattern | None = None
+    _wrap = True
+    _resting = False
+    _status = ""
+
+    class Status(Message):
+        """The few words that say where the view is, or what is wrong, have changed."""
+
+        def __init__(self, text: str) -> None:
+            super().__init__()
+            self.text = text
+
+    @property
+    def path(self) -> str | None:
+        return self._watcher.path if self._watcher else None
+
+    @property
+    def top_line_number(self) -> int | None:
+        return self._frame.top_line_number
+
+    def show(self, path: str, mark: int | None = None) -> None:
+        """Follow a file's end, or open it at the line that holds the byte offset mark."""
+        if self._watcher and (self._watcher.path, self._watcher.mark) == (path, mark):
+            return
+        self._close_watcher()
+        # The old rows stay until the new ones come, which saves a flash and half the bytes.
+        self._frame = self._frame._replace(top_line_number=None)
+        self._watcher = Watcher(path, mark, self._publish)
+        self._configure()
+
+    def show_message(self, lines: list[str]) -> None:
+        """Show an explanation in place of a file."""
+        self._close_watcher()
+        self._paint(Frame(note=lines))
+
+    def move(self, lines: int) -> None:
+        self._send(lambda window: window.move(lines))
+
+    def page(self, direction: int) -> None:
+        self.move(direction * max(1, self.size.height - 1))
+
+    def home(self) -> None:
+        self._send(Window.home)
+
+    def end(self) -> None:
+        self._send(Window.end)
+
+    def pan(self, columns: int) -> None:
+        self._send(lambda window: window.pan(columns))
+
+    def toggle_wrap(self) -> None:
+        self._wrap = not self._wrap
+        self._configure()
+
+    def search(self, text: str) -> None:
+        """Go to the first match from the top of the view. Raises BadInput for text that is far too long."""
+        self._pattern = Pattern(text) if text else None
+        self._send(Window.clear_search)
+        self._configure()
+        self.search_next()
+
+    def search_next(self, backwards: bool = False) -> None:
+        if pattern := self._pattern:
+            self._send(lambda window: window.search(pattern, backwards))
+
+    def clear_search(self) -> None:
+        self.search("")
+
+    def rest(self, resting: bool) -> None:
+        """Look less often while the user is away."""
+        if resting != self._resting:
+            self._resting = resting
+            self._configure()
+
+    def watch_live(self) -> None:
+        self._configure()
+
+    def watch_log_styles(self) -> None:
+        self._configure()
+
+    def on_mount(self) -> None:
+        self._log_layout = Layout(self.app.console, 80, 1, self._wrap, self._pattern, self.log_styles)
+        self._configure()
+
+    def on_resize(self) -> None:
+        self._configure()
+
+    def on_unmount(self) -> None:
+        self._close_watcher()
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        event.stop()
+        self.move(-_WHEEL_ROWS)
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        event.stop()
+        self.move(_WHEEL_ROWS)
+
+    def render_line(self, y: int) -> Strip:
+        strip = self._strips[y] if y < len(self._strips) else _BLANK
+        # Each segment costs some 40 bytes of colour codes, so gutter, text and padding are merged into one.
+        return strip.extend_cell_length(self.size.width).apply_style(self.rich_style).simplify()
+
+    def _send(self, command: Command) -> None:
+        if self._watcher:
+            self._watcher.send(command)
+
+    def _close_watcher(self) -> None:
+        if self._watcher:
+            self._watcher.close()
+        self._watcher = None
+
+    def _configure(self) -> None:
+        if self._log_layout is None:
+            return
+        layout = self._log_layout._replace(wrap=self._wrap, pattern=self._pattern, styles=self.log_styles)
+        if self.size:  # a hidden pane has none, and keeps its place
+            layout = layout._replace(width=max(2, self.size.width - 1), height=self.size.height)
+        self._log_layout = layout
+        if self._watcher:
+            self._watcher.configure(layout, self.live, self._resting)
+        self._paint(self._frame)
+
+    def _publish(self, watcher: Watcher, frame: Frame) -> None:
+        """Called on the watcher's thread."""
+        with suppress(RuntimeError):  # the app has just quit
+            self.call_later(lambda: self._paint(frame) if watcher is self._watcher else None)
+
+    def _paint(self, frame: Frame) -> None:
+        self._frame = frame
+        if self._log_layout is None:
+            return
+        strips = frame.rows or self._log_layout.note([clean(line) for line in frame.note])
+        pairs = enumerate(zip_longest(self._strips, strips, fillvalue=_BLANK))
+        changed = [Region(0, y, _changed_width(old, new), 1) for y, (old, new) in pairs if old != new]
+        self._strips = strips
+        if changed := [region for region in changed if region.y < self.size.height]:
+            self.refresh(*changed)
+        status = "end" if frame.status == FOLLOWING and not self.live else frame.status
+        if status != self._status:
+            self._status = status
+            self.post_message(self.Status(status))
+
+
+def _changed_width(old: Strip, new: Strip) -> int:
+    """How much of a row to repaint. Textual always starts at a widget's left edge, so only the right can be spared."""
+    if old.cell_length != new.cell_length:
+        return max(old.cell_length, new.cell_length)
+    was, now = list(old)[-1], list(new)[-1]
+    pairs = zip(reversed(was.text), reversed(now.text), strict=False)
+    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)) if was.style == now.style else 0
+    # One more cell, in case the ending that they share begins with an accent.
+    return new.cell_length - cell_len(now.text[len(now.text) - same :]) + 1

@@ -1,0 +1,27 @@
+"""What the two terminal drivers share: waiting for text."""
+
+import re
+from abc import ABC, abstractmethod
+
+from .waiting import TIMEOUT, until
+
+
+class Screen(ABC):
+    @abstractmethod
+    def text(self) -> str:
+        """The screen now, one line a row."""
+
+    def wait_for(self, wanted: str | re.Pattern[str], timeout: float = TIMEOUT) -> str:
+        """Wait until the screen shows the text or pattern, and return that screen."""
+        __tracebackhide__ = True
+        return until(
+            lambda: _shows(text := self.text(), wanted) and text, timeout, lambda: f"no {wanted!r} in\n{self.text()}"
+        )
+
+    def wait_gone(self, unwanted: str | re.Pattern[str], timeout: float = TIMEOUT) -> None:
+        __tracebackhide__ = True
+        until(lambda: not _shows(self.text(), unwanted), timeout, lambda: f"still {unwanted!r} in\n{self.text()}")
+
+
+def _shows(text: str, wanted: str | re.Pattern[str]) -> bool:
+    return wanted in text if isinstance(wanted, str) else wanted.search(text) is not None

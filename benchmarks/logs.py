@@ -56,7 +56,7 @@ class Viewer(App[None]):
 
     async def open_and_end(self, path: Path) -> tuple[float, float]:
         opens, ends = [], []
-        for _ in range(9):
+        for _ in range(21):
             self.view.show_message([])
             opens.append(await self.time(lambda: self.view.show(str(path))))
             await self.time(self.view.home)
@@ -101,7 +101,10 @@ def run(*command: str | Path) -> None:
 def time_reading(big: Path) -> None:
     for text in ("Traceback", "traceback", "out of memory", "nan", "error", "loss=inf"):
         grep = best(run, "grep", "-c", text, big)
-        report(f"search 1 GB for {text!r}", best(search, big, text, False), "grep -c", grep)
+        ours = best(search, big, text, False)
+        report(f"search 1 GB for {text!r}", ours, "grep -c", grep)
+        if text.islower():
+            report("  which ignores case, as does", ours, "grep -ci", best(run, "grep", "-ci", text, big))
     report("the same, backwards", best(search, big, text, True), "grep -c", grep)
     streamed = best(lambda: LogStream(str(big), len, colour=True).pump())
     report("stream 1 GB", streamed, "wc -l", best(run, "wc", "-l", big))

@@ -1,0 +1,87 @@
+"""Job ids: reading those that people paste, and writing those that Slurm accepts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from slurmtui.errors import BadInput
+from slurmtui.indices import Indices
+from slurmtui.model import Job
+
+MAX_IDS = 100_000
+MAX_TEXT = 4_000_000
+_LIST_BYTES = 4000
+_WORD = re.compile(r"(?:[^,\s\[]|\[[^\[\]]*\]?)+")
+_ID = re.compile(
+    r"(?:launch-(?P<launch>[0-9]{1,10})|(?P<number>[0-9]{1,10}))"
+    r"(?:_(?P<index>[0-9]+)|_\[(?P<list>[^\]]*)\]|_\*|\+(?P<part>[0-9]{1,4}))?"
+    r"(?:\.(?:batch|extern|interactive|[0-9]+(?:\+[0-9]+)?))?(?:;(?P<cluster>[\w.-]+))?",
+    re.IGNORECASE,
+)
+SUBMITTED = re.compile(r"submitted\s+batch\s+job\s+([0-9]+)(?:\s+on\s+cluster\s+(\S+))?", re.IGNORECASE)
+
+
+class JobRef(NamedTuple):
+    """A job as someone named it."""
+
+    text: str
+    number: int
+    tasks: Indices | None = None
+    het_offset: int | None = None
+    cluster: str = ""
+
+    def pick(self, jobs: Iterable[Job]) -> list[Job]:
+        """Return what this names among the records of one submission."""
+        if self.tasks is not None:
+            named = []
+            for job in jobs:
+                if job.base == self.number and job.index in self.tasks:
+                    named.append(job)
+                elif job.base == self.number and job.waiting and (shared := job.waiting & self.tasks):
+                    named.append(job.task(shared[0]) if len(shared) == 1 else job._replace(waiting=shared))
+            return named
+        if self.het_offset is not None:
+            return [job for job in jobs if (job.base, job.het_offset) == (self.number, self.het_offset)]
+        return [job for job in jobs if self.number in (job.base, job.raw_id)]
+
+
+def parse_refs(text: str) -> list[JobRef]:
+    """Read ids parted by commas or white space, or the output of sbatch."""
+    if len(text) > MAX_TEXT:
+        raise BadInput(f"the list of job ids is longer than {MAX_TEXT:,} characters")
+    text = SUBMITTED.sub(lambda found: found[1] + (f";{found[2]}" if found[2] else ""), text)
+    words = dict.fromkeys(word.strip("\"'") for word in _WORD.findall(text))
+    if len(words) > MAX_IDS:
+        raise BadInput(f"{len(words):,} job ids were given; the limit is {MAX_IDS:,}")
+    return [_parse_ref(word) for word in words]
+
+
+def _parse_ref(word: str) -> JobRef:
+    found = _ID.fullmatch(word)
+    number = int(found["number"] or found["launch"]) if found else 0
+    if not found or not 0 < number < 2**32 - 2:
+        raise BadInput(f"{word[:60]!r} is not a job id, such as 4812, 4812_7 or 4812_[3-9]")
+    tasks = found["index"] or found["list"]
+    return JobRef(
+        word,
+        -number if found["launch"] else number,
+        None if tasks is None else Indices.parse(tasks),
+        int(found["part"]) if found["part"] else None,
+        found["cluster"] or "",
+    )
+
+
+def compact_ids(jobs: Iterable[Job]) -> list[str]:
+    """Name exactly these jobs in few words. Tasks are always listed, since a bare id means the whole array."""
+    words = []
+    arrays = defaultdict(list)
+    for job in jobs:
+        if job.in_array:
+            arrays[job.base].append(job.indices)
+        else:
+            words.append(job.id)
+    for base, sets in arrays.items():
+        for piece in Indices.union(sets).pieces(_LIST_BYTES):
+            words.append(f"{base}_{piece}" if piece.isdecimal() else f"{base}_[{piece}]")
+    return words

@@ -1,0 +1,248 @@
+"""What Slurm says about jobs and nodes, as immutable records. Time is seconds, memory bytes, unknown None."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from slurmtui import hostlist
+from slurmtui.indices import Indices
+from slurmtui.units import parse_size
+
+FAILURES = frozenset({"FAILED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL", "DEADLINE", "PREEMPTED"})
+FINAL = FAILURES | {"COMPLETED", "CANCELLED"}
+WAITING = frozenset({"PENDING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"})
+# Ours, not Slurm's: the job has left the queue and accounting has not said how it ended.
+UNKNOWN = "UNKNOWN"
+
+
+class Exit(NamedTuple):
+    """How a process ended: with a status or by a signal, never both."""
+
+    code: int | None = None
+    signal: int | None = None
+
+    @property
+    def bad(self) -> bool:
+        return bool(self.code or self.signal)
+
+    def __str__(self) -> str:
+        return f"signal {self.signal}" if self.signal else "" if self.code is None else f"exit {self.code}"
+
+
+class Tres(NamedTuple):
+    """Trackable resources, as totals over a job's nodes."""
+
+    cpus: int = 0
+    memory: int = 0
+    gpus: int = 0
+    nodes: int = 0
+
+
+@lru_cache(maxsize=4096)
+def parse_tres(text: str) -> Tres:
+    amounts = dict(pair.partition("=")[::2] for pair in text.split(","))
+
+    def count(name: str) -> int:
+        return parse_size(amounts.get(name) or "0", bare=1)  # Large counts come as 1.50K.
+
+    # Typed GPUs repeat the untyped count, but a site may track only the types.
+    gpus = count("gres/gpu") or sum(count(name) for name in amounts if name.startswith("gres/gpu:"))
+    return Tres(count("cpu"), parse_size(amounts.get("mem") or "0"), gpus, count("node"))
+
+
+class Queued(NamedTuple):
+    """What only the controller knows of a job."""
+
+    reason: str = ""
+    dependency: str = ""  # As squeue prints it: afterok:4(failed)
+    held: bool = False
+    batch: bool = True
+    batch_host: str = ""
+    command: str = ""  # The script's path. On 22.05 its arguments follow.
+    comment: str = ""
+    requeueable: bool = True
+    deadline: int | None = None
+    required_nodes: str = ""
+    excluded_nodes: str = ""
+    estimated_start: int | None = None
+    expected_end: int | None = None
+
+
+class Job(NamedTuple):
+    """One attempt of a job, of an array task, of a heterogeneous part, or of a range of tasks that never started.
+
+    A launcher that failed has a record too, with a negative id, so that it is flagged and read like a job.
+    """
+
+    base: int  # The id that sbatch printed.
+    raw_id: int
+    submit: int  # A requeue resets it, so raw_id and submit name one attempt.
+    name: str
+    state: str
+    index: int | None = None
+    waiting: Indices | None = None
+    throttle: int | None = None
+    het_offset: int | None = None
+    start: int | None = None
+    end: int | None = None
+    elapsed: int = 0  # Not kept up while running: see `used`.
+    time_limit: int | None = None
+    exit: Exit = Exit()
+    step_exit: Exit = Exit()  # The worst of its srun steps.
+    cancelled_by: int | None = None
+    node_list: str = ""
+    failed_node: str = ""
+    partition: str = ""
+    account: str = ""
+    qos: str = ""
+    tres: Tres = Tres()  # Held, or asked for while it waits.
+    requested: Tres | None = None
+    work_dir: str = ""
+    submit_line: str = ""
+    stdout: str | None = None  # A file name pattern: empty for Slurm's default, None when not known.
+    stderr: str | None = None  # Empty when it goes to stdout.
+    restarts: int | None = None
+    queued: Queued | None = None  # Kept after the controller forgets the job.
+    in_queue: bool = False
+
+    @property
+    def id(self) -> str:
+        """The job as Slurm accepts it."""
+        if self.index is not None:
+            return f"{self.base}_{self.index}"
+        if self.waiting is not None:
+            return f"{self.base}_[{self.waiting}]"
+        if self.het_offset is not None:
+            return f"{self.base}+{self.het_offset}"
+        return self.base_id
+
+    @property
+    def base_id(self) -> str:
+        return str(self.base) if self.base > 0 else f"launch{self.base}"
+
+    @property
+    def attempt(self) -> tuple[int, int]:
+        return self.raw_id, self.submit
+
+    @property
+    def is_launch(self) -> bool:
+        return self.base < 0
+
+    @property
+    def in_array(self) -> bool:
+        return self.index is not None or self.waiting is not None
+
+    @property
+    def indices(self) -> Indices:
+        if self.waiting is not None:
+            return self.waiting
+        return Indices() if self.index is None else Indices([range(self.index, self.index + 1)])
+
+    @property
+    def weight(self) -> int:
+        """How many jobs or tasks the record stands for."""
+        return 1 if self.waiting is None else len(self.waiting)
+
+    @property
+    def ended(self) -> bool:
+        return self.state in FINAL
+
+    @property
+    def pending(self) -> bool:
+        return self.in_queue and self.state in WAITING
+
+    @property
+    def running(self) -> bool:
+        """Holds its nodes. States that slurmtui has never heard of count, since they are not known to be an end."""
+        return self.in_queue and self.state not in FINAL and self.state not in WAITING
+
+    @property
+    def interactive(self) -> bool:
+        if self.queued:
+            return not self.queued.batch
+        return self.submit_line.partition(" ")[0].rpartition("/")[2] in ("srun", "salloc")
+
+    @property
+    def nodes(self) -> tuple[str, ...]:
+        return hostlist.expand(self.node_list)
+
+    def task(self, index: int) -> "Job":
+        """One task out of a range."""
+        return self._replace(index=index, waiting=None)
+
+    def used(self, now: float) -> int:
+        """Seconds run so far."""
+        if self.state != "RUNNING" or self.start is None:
+            return self.elapsed
+        if self.queued and self.queued.expected_end and self.time_limit:
+            # The expected end moves with each suspension, and the start does not.
+            return max(0, int(now) - self.queued.expected_end + self.time_limit)
+        return max(0, int(now) - self.start)
+
+
+class Step(NamedTuple):
+    id: str  # batch, extern, 0, 1...
+    job_id: str
+    name: str = ""
+    state: str = "RUNNING"
+    exit: Exit = Exit()
+    elapsed: int | None = None
+    cpu_seconds: float | None = None
+    max_rss: int | None = None  # Of its largest single task.
+    total_rss: int | None = None  # Its tasks added up.
+    gpu_percent: int | None = None
+    gpu_memory: int | None = None
+    node_list: str = ""
+
+
+class Node(NamedTuple):
+    name: str
+    state: str  # idle, mixed, allocated, draining, drained, down...
+    in_service: bool = True
+    reason: str = ""
+    partitions: tuple[str, ...] = ()
+    total: Tres = Tres()
+    allocated: Tres = Tres()
+
+
+class Partition(NamedTuple):
+    name: str
+    state: str  # up, down, drain, inact
+    default: bool = False
+    time_limit: int | None = None
+    memory_limit: int | None = None  # On one node.
+    node_limit: int | None = None
+
+
+class Limits(NamedTuple):
+    """What a QOS allows one job."""
+
+    time: int | None = None
+    memory: int | None = None
+    memory_per_node: int | None = None
+
+
+class Neighbour(NamedTuple):
+    """Anyone's job on a node."""
+
+    id: str
+    user: str
+    tres: Tres
+
+
+class Site(NamedTuple):
+    name: str
+    version: str
+    accounting: bool = True
+    stores_scripts: bool = False
+    stores_environments: bool = False
+    min_job_age: int | None = None
+    private_data: tuple[str, ...] = ()
+
+
+class Call(NamedTuple):
+    """A Slurm command that was run."""
+
+    at: float
+    words: tuple[str, ...]
+    seconds: float
+    error: str = ""

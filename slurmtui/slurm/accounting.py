@@ -1,0 +1,113 @@
+"""sacct: the attempts that accounting has recorded."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from sys import intern
+
+from slurmtui.indices import Indices, parse_throttle
+from slurmtui.model import Job, parse_tres
+from slurmtui.slurm.fields import TOKEN, duration, exit_of, moment, number, table, word
+from slurmtui.slurm.runner import TIMEOUT, Extras, Runner
+
+BATCH = 500
+SACCT = ("sacct", "--local", "--noheader", "--parsable", f"--delimiter={TOKEN}", "--noconvert")
+_FIELDS = (
+    *("JobID", "JobIDRaw", "JobName", "State", "ExitCode", "DerivedExitCode", "Partition", "Account", "QOS", "Submit"),
+    *("Start", "End", "ElapsedRaw", "TimelimitRaw", "NodeList", "AllocTRES", "ReqTRES", "WorkDir", "SubmitLine"),
+)
+_LATER_FIELDS = {"FailedNode": (23, 2), "StdOut": (24, 5), "StdErr": (24, 5), "Restarts": (24, 11)}
+_FAILURES = "BF,DL,F,NF,OOM,PR,TO"
+_ENDS = f"{_FAILURES},CA,CD,RQ,RS,RV"
+_LONG_HISTORY_TIMEOUT = 180.0  # sacct says nothing until it has every row, and 500,000 take it 20 s.
+
+
+class Accounting:
+    def __init__(self, runner: Runner, uid: int) -> None:
+        self._runner = runner
+        self._uid = uid
+        self._fields: tuple[str, ...] = ()
+
+    def history(self, since: float, until: float, failures_only: bool, names: Collection[str]) -> list[Job]:
+        # sacct splits names on commas and drops quotes, so an odd name is not worth the risk of a miss.
+        plain = 0 < len(names) <= BATCH and all(re.fullmatch(r"[\w.+-]+", name, re.ASCII) for name in names)
+        which = [f"--state={_FAILURES if failures_only else _ENDS}", f"-Suts{int(since)}", f"-Euts{int(until)}"]
+        long = until - since > 3600 and not failures_only
+        return self._read(which + [f"--name={','.join(names)}"] * plain, _LONG_HISTORY_TIMEOUT if long else TIMEOUT)
+
+    def look_up(self, numbers: Collection[int]) -> list[Job]:
+        ids = [str(each) for each in sorted(numbers) if each > 0]
+        batches = (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
+        return [job for batch in batches for job in self._read([f"--jobs={','.join(batch)}"], TIMEOUT)]
+
+    def _read(self, which: list[str], timeout: float) -> list[Job]:
+        if not self._fields:
+            # Asking for a field that the release lacks is an error.
+            release = tuple(map(int, re.findall(r"[0-9]+", read_version(self._runner))[:2]))
+            self._fields = _FIELDS + tuple(field for field, first in _LATER_FIELDS.items() if release >= first)
+        words = (*SACCT, f"--user={self._uid}", "-X", "-D", f"--format={','.join(self._fields)}", *which)
+        return table(self._runner.stream(words, Extras(timeout)), len(self._fields), _parse_job, "sacct")
+
+
+def read_version(runner: Runner) -> str:
+    return runner.text(("sacct", "-V")).strip().rpartition(" ")[2]
+
+
+@lru_cache(maxsize=256)
+def parse_state(field: str) -> tuple[str, int | None]:
+    """Split `CANCELLED by 1001` into the state and the uid."""
+    state, _, uid = field.partition(" by ")
+    return intern(state), number(uid)
+
+
+@lru_cache(maxsize=256)
+def _shared(field: str) -> int:
+    """An array's tasks repeat their id and submit time; one int for all saves a tenth of the memory."""
+    return int(field)
+
+
+def _parse_job(row: Sequence[str]) -> Job:
+    # Unpacked by position, and built without keywords: this runs 50,000 times at start.
+    (shown_id, raw_id, name, state, exit_code, derived, partition, account, qos, submit) = row[:10]
+    (start, end, elapsed, limit, node_list, allocated, requested, work_dir, submit_line, *later) = row[10:]
+    index = waiting = throttle = het_offset = None
+    base, _, tasks = shown_id.partition("_")
+    if tasks:
+        tasks = tasks.strip("[]")
+        index, throttle = number(tasks.partition("%")[0]), parse_throttle(tasks)
+        waiting = Indices.parse(tasks) if index is None else None
+    elif "+" in base:
+        base, _, part = base.partition("+")
+        het_offset = int(part)
+    state, cancelled_by = parse_state(state)
+    node_list = word(node_list)
+    return Job(
+        _shared(base),
+        _shared(raw_id),
+        _shared(submit),
+        intern(name),
+        state,
+        index,
+        waiting,
+        throttle,
+        het_offset,
+        moment(start) if node_list else None,
+        moment(end),
+        _shared(elapsed),
+        duration(limit),
+        exit_of(exit_code, state),
+        exit_of(derived),
+        cancelled_by,
+        node_list,
+        word(later[0]) if later else "",
+        word(partition),
+        word(account),
+        word(qos),
+        parse_tres(allocated if node_list else requested),
+        parse_tres(requested),
+        intern(work_dir),
+        intern(submit_line),
+        word(later[1]) if len(later) > 1 else None,
+        word(later[2]) if len(later) > 2 else None,
+        number(later[3]) if len(later) > 3 else None,
+    )

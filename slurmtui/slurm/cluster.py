@@ -1,0 +1,201 @@
+"""The real cluster, behind the Cluster interface."""
+
+import os
+import pwd
+import re
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from slurmtui import hostlist
+from slurmtui.cluster import Pin, Sbatch
+from slurmtui.errors import BadInput, Refused, SlurmUnavailable
+from slurmtui.model import Call, Job, Limits, Neighbour, Node, Partition, Site, Step
+from slurmtui.slurm import queue, site, steps
+from slurmtui.slurm.accounting import Accounting
+from slurmtui.slurm.runner import Extras, Runner
+
+_CHANGE = Extras(timeout=60, changes_jobs=True)
+_LIST_BYTES = 60_000  # Linux allows one argument 128 KiB.
+_PINS_A_CALL = 500
+
+
+def _find_owner(user: str | None) -> tuple[str, int]:
+    """Go by uid, since $USER and even the password file can be wrong inside a container."""
+    if user is None or user.isdecimal():
+        uid = os.getuid() if user is None else int(user)
+        try:
+            return pwd.getpwuid(uid).pw_name, uid
+        except (KeyError, OverflowError):
+            return str(uid), uid
+    try:
+        return user, pwd.getpwnam(user).pw_uid
+    except KeyError:
+        raise BadInput(f"there is no user {user!r} here") from None
+
+
+class SlurmCluster:
+    def __init__(self, user: str | None = None) -> None:
+        self.user, self.uid = _find_owner(user)
+        self.own = self.uid == os.getuid()
+        self._runner = Runner()
+        self._accounting = Accounting(self._runner, self.uid)
+        self._site: Site | None = None
+
+    def now(self) -> float:
+        return time.time()
+
+    def calls(self) -> Sequence[Call]:
+        return self._runner.calls.copy()
+
+    def close(self) -> None:
+        self._runner.close()
+
+    def site(self) -> Site:
+        self._site = self._site or site.read_site(self._runner)
+        return self._site
+
+    def queue(self, base: int | None = None) -> list[Job]:
+        return queue.read_queue(self._runner, self.uid, base)
+
+    def history(
+        self, since: float, until: float | None = None, *, failures_only: bool = False, names: Collection[str] = ()
+    ) -> list[Job]:
+        return self._accounting.history(since, until or self.now() + 1, failures_only, names)
+
+    def look_up(self, numbers: Collection[int]) -> list[Job]:
+        return self._accounting.look_up(numbers)
+
+    def nodes(self) -> dict[str, Node]:
+        return site.read_nodes(self._runner)
+
+    def partitions(self) -> dict[str, Partition]:
+        return site.read_partitions(self._runner)
+
+    def limits(self, qos: str) -> Limits:
+        return site.read_limits(self._runner, qos)
+
+    def fair_shares(self) -> dict[str, float]:
+        return site.read_fair_shares(self._runner, self.user)
+
+    def neighbours(self, node: str) -> list[Neighbour]:
+        return queue.read_neighbours(self._runner, node)
+
+    def steps(self, job_ids: Sequence[str]) -> list[Step]:
+        return steps.read_steps(self._runner, self.uid, job_ids)
+
+    def usage(self, job: Job) -> list[Step]:
+        return steps.read_usage(self._runner, job)
+
+    def gpu_usage(self, job: Job, node: str) -> list[str]:
+        query = (
+            "nvidia-smi",
+            "--query-gpu=index,name,utilization.gpu,memory.used,memory.total",
+            "--format=csv,noheader",
+        )
+        return self._runner.text((*_step_on(job, node), *query), Extras(changes_jobs=True)).splitlines()
+
+    def raw_record(self, job: Job) -> str:
+        if job.in_queue:
+            return self._runner.text(("scontrol", "--local", "-d", "show", "job", _single_id(job)))
+        fields = "--format=JobID,State,ExitCode,DerivedExitCode,Submit,Start,End,Timelimit,NodeList,ReqTRES,AllocTRES"
+        names, *rows = self._runner.text(("sacct", "--local", "-XDP", f"--jobs={job.raw_id}", fields)).splitlines()
+        records = (dict(zip(names.split("|"), row.split("|"), strict=False)) for row in rows)
+        own = (record for record in records if not job.in_array or job.waiting or record["JobID"] == job.id)
+        return "\n\n".join("\n".join(f"{name}={value}" for name, value in record.items()) for record in own)
+
+    def script(self, job: Job) -> bytes | None:
+        script = ""
+        if job.in_queue:
+            try:
+                script = self._runner.text(("scontrol", "write", "batch_script", str(job.raw_id), "-"), _CHANGE)
+            except Refused:  # The controller has just forgotten it.
+                script = ""
+        if not script.startswith("#!") and self.site().stores_scripts:
+            script = self._stored(job, "--batch-script")
+            if self.site().version < "23":
+                script = script.removesuffix("\n")  # 22.05 adds one.
+        return os.fsencode(script) if script.startswith("#!") else None
+
+    def environment(self, job: Job) -> str | None:
+        stored = self._stored(job, "--env-vars") if self.site().stores_environments else ""
+        return stored if "=" in stored else None
+
+    def _stored(self, job: Job, option: str) -> str:
+        output = self._runner.text(("sacct", "--local", option, f"--jobs={_single_id(job)}"))
+        # Two header lines come before each record, and a range of tasks can give several records.
+        return [*re.split(r"(?:Batch Script|Environment used) for [0-9]\S*\n-{20,}\n", output), ""][1]
+
+    def shell_command(self, job: Job, node: str) -> list[str]:
+        return [*_step_on(job, node), "--pty", os.environ.get("SHELL") or "bash"]
+
+    def submit(self, call: Sbatch) -> int:
+        self._check_owner()
+        extras = _CHANGE._replace(stdin=call.stdin, environment=call.environment, folder=call.folder, umask=call.umask)
+        found = re.findall(r"^([0-9]+)(?:;\S+)?$", self._runner.text(("sbatch", *call.arguments), extras), re.M)
+        if not found:
+            raise SlurmUnavailable("sbatch printed no job id")
+        return int(found[-1])
+
+    def requeue_held(self, ids: Sequence[str]) -> None:
+        self._change([("scontrol", "requeuehold", joined) for joined in _joined(ids)])
+
+    def update(self, ids: Sequence[str], fields: Mapping[str, str]) -> None:
+        settings = [f"{name}={value}" for name, value in fields.items()]
+        self._change([("scontrol", "update", f"JobId={joined}", *settings) for joined in _joined(ids)])
+
+    def pin(self, pins: Sequence[Pin]) -> None:
+        # Slurm takes nodes for one task at a time, and scontrol reads many commands from stdin in one process.
+        lines = []
+        for pin in pins:
+            count = len(hostlist.expand(pin.required))
+            nodes = f" NumNodes={count}-{count}" if count else ""
+            lines.append(f"update JobId={pin.id} ExcNodeList={pin.excluded} ReqNodeList={pin.required}{nodes}\n")
+        for start in range(0, len(lines), _PINS_A_CALL):
+            self._change([("scontrol",)], "".join(lines[start : start + _PINS_A_CALL]).encode())
+
+    def hold(self, ids: Sequence[str]) -> None:
+        self._change([("scontrol", "uhold", joined) for joined in _joined(ids)])
+
+    def release(self, ids: Sequence[str]) -> None:
+        self._change([("scontrol", "release", joined) for joined in _joined(ids)])
+
+    def cancel(self, ids: Sequence[str], signal: str | None = None) -> None:
+        how = ("--full", f"--signal={signal}") if signal else ()
+        self._change([("scancel", *how, *ids[start : start + 2000]) for start in range(0, len(ids), 2000)])
+
+    def _change(self, commands: Sequence[Sequence[str]], stdin: bytes = b"") -> None:
+        """Run every command even after a refusal, as Slurm itself goes on past one bad id."""
+        self._check_owner()
+        refusals = []
+        for words in commands:
+            try:
+                self._runner.text(words, _CHANGE._replace(stdin=stdin))
+            except Refused as refusal:
+                refusals.append(refusal)
+        if refusals:
+            raise refusals[0]
+
+    def _check_owner(self) -> None:
+        if not self.own:
+            raise Refused(f"these are {self.user}'s jobs, which slurmtui only reads")
+
+
+def _single_id(job: Job) -> str:
+    return job.id if job.waiting is None else f"{job.base}_{job.waiting[0]}" if job.in_queue else str(job.base)
+
+
+def _step_on(job: Job, node: str) -> tuple[str, ...]:
+    return ("srun", f"--jobid={job.raw_id}", "--overlap", "--nodes=1", "--ntasks=1", f"--nodelist={node}")
+
+
+def _joined(ids: Sequence[str]) -> Iterator[str]:
+    batch: list[str] = []
+    length = 0
+    for each in ids:
+        if batch and length + len(each) > _LIST_BYTES:
+            yield ",".join(batch)
+            batch, length = [], 0
+        batch.append(each)
+        length += len(each) + 1
+    if batch:
+        yield ",".join(batch)

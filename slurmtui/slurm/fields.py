@@ -1,0 +1,87 @@
+"""Slurm's printed tables and values, parsed once at the edge."""
+
+import codecs
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from sys import intern
+from typing import TypeVar
+
+from slurmtui.errors import BadInput, SlurmUnavailable
+from slurmtui.model import Exit
+from slurmtui.units import parse_duration
+
+Record = TypeVar("Record")
+
+# Names and paths come out raw, newlines and all, so fields end with a token that no job can foresee.
+TOKEN = f"~{os.urandom(4).hex()}~"
+_NOTHING = frozenset({"", "N/A", "n/a", "(null)", "None", "none", "Unknown", "None assigned"})
+_ROWS_BETWEEN_PAUSES = 250
+
+
+def output_format(fields: Iterable[str]) -> str:
+    """The -O list of squeue and sinfo, in the form that neither pads nor truncates."""
+    return ",".join(f"{field}:{TOKEN}" for field in fields)
+
+
+def table(chunks: Iterable[bytes], width: int, parse: Callable[[Sequence[str]], Record], program: str) -> list[Record]:
+    """Parse every row, or raise: a partial table would read as jobs that have gone."""
+    records = []
+    for count, row in enumerate(_rows(chunks, width, program), start=1):
+        try:
+            records.append(parse(row))
+        except (ValueError, BadInput) as error:
+            raise SlurmUnavailable(f"{program} printed a row that cannot be read ({error})") from error
+        if count % _ROWS_BETWEEN_PAUSES == 0:
+            time.sleep(0.0002)  # Hands the interpreter to the screen's thread, which otherwise lags by 50 ms.
+    return records
+
+
+def _rows(chunks: Iterable[bytes], width: int, program: str) -> Iterator[list[str]]:
+    unfinished = ""
+    values: list[str] = []
+    for text in codecs.iterdecode(chunks, "utf-8", "surrogateescape"):
+        values += (unfinished + text).split(TOKEN)
+        unfinished = values.pop()
+        whole = len(values) - len(values) % width
+        for start in range(0, whole, width):
+            row = values[start : start + width]
+            # The first field is never free text, so this drops the row's newline and any notice from a site's wrapper.
+            row[0] = row[0].rpartition("\n")[2]
+            yield row
+        del values[:whole]
+    if values or unfinished.rpartition("\n")[2]:
+        raise SlurmUnavailable(f"the output of {program} was cut short")
+
+
+def word(field: str) -> str:
+    """Never for names, since a job may be called None."""
+    return "" if field in _NOTHING else intern(field)
+
+
+def number(field: str) -> int | None:
+    return int(field) if field.isdecimal() else None
+
+
+def moment(field: str) -> int | None:
+    return int(field) or None if field.isdecimal() else None
+
+
+@lru_cache(maxsize=1024)
+def duration(field: str) -> int | None:
+    """None for UNLIMITED, Partition_Limit and the like."""
+    return int(parse_duration(field)) if field[:1].isdecimal() else None
+
+
+@lru_cache(maxsize=1024)
+def exit_of(field: str, state: str = "FAILED") -> Exit:
+    """Read status:signal, or the raw wait status that squeue prints on 22.05."""
+    status, colon, signal = field.partition(":")
+    code, killed = (int(status), int(signal)) if colon else divmod((number(field) or 0) & 0xFF7F, 256)
+    if state not in ("COMPLETED", "FAILED"):
+        # The sources disagree here (0:0, 0:15, 1:0, 0:125), and the job did not exit by itself.
+        return Exit()
+    if killed:
+        return Exit(signal=killed)
+    return Exit(code=code) if code or state == "COMPLETED" else Exit()

@@ -1,0 +1,165 @@
+"""Starting Slurm's commands: environment, timeout, errors and the command log."""
+
+import os
+import re
+import select
+import shutil
+import signal
+import subprocess
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import IO, NamedTuple, cast
+
+from slurmtui.errors import NoAccounting, RangeTooWide, Refused, SlurmUnavailable
+from slurmtui.model import Call
+
+TIMEOUT = 18.0  # Past Slurm's default MessageTimeout of 10 s, and soon enough to show `stale` within 20.
+# These variables filter or reshape the output: SQUEUE_PARTITION=gpu silently hides jobs.
+_HIDDEN = ("SQUEUE_", "SACCT_", "SINFO_", "SSTAT_", "SSHARE_", "SCANCEL_", "SCONTROL_", "SLURM_CLUSTERS")
+_NO_ANSWER = re.compile(
+    "Unable to contact slurm controller|Socket timed out|Zero Bytes were transmitted|Connection (refused|reset)"
+    "|Communication connection failure|Unexpected (missing socket|message)|Insane message length|standby mode"
+)
+
+
+class Extras(NamedTuple):
+    """What a command needs besides its words."""
+
+    timeout: float = TIMEOUT
+    changes_jobs: bool = False
+    stdin: bytes = b""
+    environment: Mapping[str, str] | None = None
+    folder: str | None = None
+    umask: int | None = None
+
+
+PLAIN = Extras()
+
+
+def locate(program: str, path: str | None = None) -> str:
+    if found := shutil.which(program, path=path):
+        return os.path.abspath(found)
+    raise SlurmUnavailable(f"Slurm's {program} is not on PATH: run slurmtui on a login node, or try slurmtui --demo.")
+
+
+class Runner:
+    def __init__(self) -> None:
+        self.calls: deque[Call] = deque(maxlen=200)
+        self._children: set[subprocess.Popen[bytes]] = set()
+        self._programs: dict[str, str] = {}
+        self._closed = False
+        self._environment = {name: value for name, value in os.environ.items() if not name.startswith(_HIDDEN)}
+        self._environment |= {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
+
+    def text(self, words: Sequence[str], extras: Extras = PLAIN) -> str:
+        return os.fsdecode(b"".join(self.stream(words, extras)))
+
+    def stream(self, words: Sequence[str], extras: Extras = PLAIN) -> Iterator[bytes]:
+        """Yield a command's output as it comes. It is only good if the iterator ends without an error."""
+        at, started, error = time.time(), time.monotonic(), ""
+        try:
+            yield from self._run(words, extras)
+        except (SlurmUnavailable, Refused) as failure:
+            error = str(failure)
+            raise
+        finally:
+            self.calls.append(Call(at, tuple(word[:300] for word in words), time.monotonic() - started, error))
+
+    def close(self) -> None:
+        self._closed = True
+        for child in list(self._children):
+            _kill(child)
+
+    def _run(self, words: Sequence[str], extras: Extras) -> Iterator[bytes]:
+        child = self._start(words, extras)
+        complaints = bytearray()
+        try:
+            if self._closed:
+                raise SlurmUnavailable("slurmtui is closing")
+            yield from _exchange(child, words[0], extras, complaints)
+            status = child.wait()
+        finally:
+            _kill(child)
+            self._children.discard(child)
+            for pipe in (child.stdin, child.stdout, child.stderr):
+                cast(IO[bytes], pipe).close()
+            child.wait()
+        _judge(words[0], status, complaints.decode(errors="replace"), extras.changes_jobs)
+
+    def _start(self, words: Sequence[str], extras: Extras) -> subprocess.Popen[bytes]:
+        if self._closed:
+            raise SlurmUnavailable("slurmtui is closing")
+        if words[0] not in self._programs:
+            self._programs[words[0]] = locate(words[0])
+        try:
+            child = subprocess.Popen(
+                words,
+                executable=self._programs[words[0]],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=self._environment if extras.environment is None else extras.environment,
+                cwd=extras.folder,
+                umask=-1 if extras.umask is None else extras.umask,
+                start_new_session=True,  # A site's wrapper script may have children, and they must end with it.
+            )
+        except (OSError, ValueError) as error:
+            raise (Refused if extras.changes_jobs else SlurmUnavailable)(f"cannot start {words[0]}: {error}") from error
+        self._children.add(child)
+        return child
+
+
+def _kill(child: subprocess.Popen[bytes]) -> None:
+    if child.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+
+
+def _exchange(child: subprocess.Popen[bytes], program: str, extras: Extras, complaints: bytearray) -> Iterator[bytes]:
+    """Feed stdin and drain both outputs, giving up when the command falls silent for its timeout."""
+    stdin, stdout, stderr = (cast(IO[bytes], pipe) for pipe in (child.stdin, child.stdout, child.stderr))
+    unsent = memoryview(extras.stdin)
+    reading = {stdout.fileno(), stderr.fileno()}
+    pipes = select.poll()
+    pipes.register(stdin, select.POLLOUT)
+    for descriptor in reading:
+        pipes.register(descriptor, select.POLLIN)
+    deadline = time.monotonic() + extras.timeout
+    while reading:
+        ready = pipes.poll(max(0, deadline - time.monotonic()) * 1000)
+        if not ready:
+            raise SlurmUnavailable(f"{program} did not answer in {extras.timeout:.0f} s")
+        for descriptor, _ in ready:
+            if descriptor not in reading:
+                try:
+                    unsent = unsent[os.write(descriptor, unsent[: select.PIPE_BUF]) :]
+                except BrokenPipeError:
+                    unsent = unsent[:0]
+                if not unsent:
+                    pipes.unregister(descriptor)
+                    stdin.close()
+            elif not (data := os.read(descriptor, 1 << 16)):
+                pipes.unregister(descriptor)
+                reading.remove(descriptor)
+            elif descriptor == stdout.fileno():
+                yield data
+                deadline = time.monotonic() + extras.timeout
+            else:
+                complaints += data
+                del complaints[:-8192]
+
+
+def _judge(program: str, status: int, complaints: str, changes_jobs: bool) -> None:
+    # Before 23.11 sacct can exit 0 after an error, and squeue exits 0 with a field it does not know left empty.
+    if status == 0 and "sacct: error:" not in complaints and "format specification" not in complaints:
+        return
+    lines = [line.removeprefix(f"{program}: ").removeprefix("error: ") for line in complaints.split("\n") if line]
+    if "accounting storage is disabled" in complaints:
+        raise NoAccounting("this cluster keeps no accounting, so history is unavailable")
+    if "Too wide of a date range" in complaints:
+        raise RangeTooWide("this site limits how much history one query may span")
+    if changes_jobs and status > 0 and not _NO_ANSWER.search(complaints):
+        raise Refused("; ".join(list(dict.fromkeys(lines))[-3:]) or f"{program} ended with status {status}")
+    raise SlurmUnavailable(f"{program}: {lines[-1] if lines else f'ended with status {status}'}")

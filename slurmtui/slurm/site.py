@@ -1,0 +1,106 @@
+"""sinfo, scontrol, sacctmgr and sshare: the cluster's nodes, partitions and rules."""
+
+import re
+from collections.abc import Sequence
+
+from slurmtui.errors import SlurmUnavailable
+from slurmtui.model import Limits, Node, Partition, Site, Tres, parse_tres
+from slurmtui.slurm.fields import duration, number, output_format, table, word
+from slurmtui.slurm.runner import Runner
+from slurmtui.units import MEGABYTE
+
+_FIELDS = (
+    "NodeList",
+    "PartitionName",
+    "StateComplete",
+    "CPUsState",
+    "Memory",
+    "AllocMem",
+    "Gres",
+    "GresUsed",
+    "Reason",
+)
+_OUT_OF_SERVICE = ("down", "fail", "not_responding", "invalid_reg", "inval", "maint", "maintenance", "future")
+
+
+def read_nodes(runner: Runner) -> dict[str, Node]:
+    words = ("sinfo", "--local", "--all", "--noheader", "-N", "-O", output_format(_FIELDS))
+    nodes: dict[str, Node] = {}
+    for node in table(runner.stream(words), len(_FIELDS), _parse_node, "sinfo"):
+        # sinfo prints a row for each node and partition.
+        earlier = nodes[node.name].partitions if node.name in nodes else ()
+        nodes[node.name] = node._replace(partitions=earlier + node.partitions)
+    return nodes
+
+
+def _parse_node(row: Sequence[str]) -> Node:
+    name, partition, state, cpus, memory, allocated_memory, gres, gres_used, reason = row
+    base, *flags = state.lower().split("+")
+    allocated_cpus, _, _, total_cpus = map(int, cpus.split("/"))
+    trouble = next((flag for flag in _OUT_OF_SERVICE if flag == base or flag in flags), "")
+    if "drain" in flags and trouble != "down":
+        trouble = "draining" if allocated_cpus else "drained"
+    if base in ("allocated", "mixed"):  # 22.05 says allocated where later releases say mixed.
+        base = "allocated" if allocated_cpus == total_cpus else "mixed"
+    return Node(
+        name=name,
+        state=trouble.replace("_", " ") or base,
+        in_service=not trouble,
+        reason=word(reason),
+        partitions=(word(partition),),
+        total=Tres(total_cpus, (number(memory) or 0) * MEGABYTE, _gpus(gres), 1),
+        allocated=Tres(allocated_cpus, (number(allocated_memory) or 0) * MEGABYTE, _gpus(gres_used)),
+    )
+
+
+def _gpus(gres: str) -> int:
+    """Add up `gpu:a100:2(IDX:0,2),gpu:t4:1`."""
+    entries = re.sub(r"\([^)]*\)", "", gres).split(",")
+    return sum(number(entry.rpartition(":")[2]) or 0 for entry in entries if entry.startswith("gpu:"))
+
+
+def read_partitions(runner: Runner) -> dict[str, Partition]:
+    # Only scontrol prints the memory limit, and no value here is free text.
+    partitions = {}
+    for line in runner.text(("scontrol", "--local", "--all", "--oneliner", "show", "partition")).split("\n"):
+        field = dict(pair.partition("=")[::2] for pair in line.split())
+        if name := field.get("PartitionName"):
+            memory = number(field.get("MaxMemPerNode", ""))
+            partitions[name] = Partition(
+                name,
+                state=field.get("State", "").lower(),
+                default=field.get("Default") == "YES",
+                time_limit=duration(field.get("MaxTime", "")),
+                memory_limit=memory * MEGABYTE if memory else None,
+                node_limit=number(field.get("MaxNodes", "")),
+            )
+    return partitions
+
+
+def read_limits(runner: Runner, qos: str) -> Limits:
+    words = ("sacctmgr", "-n", "-P", "show", "qos", f"name={qos}", "format=MaxWall,MaxTRES,MaxTRESPerNode")
+    row = runner.text(words).strip().rpartition("\n")[2].split("|")
+    if len(row) != 3:
+        return Limits()
+    return Limits(duration(row[0]), parse_tres(row[1]).memory or None, parse_tres(row[2]).memory or None)
+
+
+def read_fair_shares(runner: Runner, user: str) -> dict[str, float]:
+    output = runner.text(("sshare", "-U", f"--users={user}", "-n", "-P", "-o", "Account,FairShare"))
+    return {account: float(share) for account, share in re.findall(r"^ *(\S+)\|([0-9]+\.[0-9]+)$", output, re.M)}
+
+
+def read_site(runner: Runner) -> Site:
+    config = dict(re.findall(r"^(\w+) += (.*)$", runner.text(("scontrol", "--local", "show", "config")), re.M))
+    if "ClusterName" not in config:
+        raise SlurmUnavailable("scontrol did not name the cluster")
+    stored = config.get("AccountingStoreFlags", "")
+    return Site(
+        name=config["ClusterName"],
+        version=config.get("SLURM_VERSION", ""),
+        accounting="slurmdbd" in config.get("AccountingStorageType", ""),
+        stores_scripts="job_script" in stored,
+        stores_environments="job_env" in stored,
+        min_job_age=number(config.get("MinJobAge", "").partition(" ")[0]),
+        private_data=tuple(filter(None, word(config.get("PrivateData", "")).split(","))),
+    )

@@ -1,0 +1,57 @@
+"""sacct and sstat: a job's steps and what they used."""
+
+from collections.abc import Sequence
+
+from slurmtui.model import Job, Step
+from slurmtui.slurm.accounting import BATCH, SACCT, parse_state
+from slurmtui.slurm.fields import exit_of, number, table, word
+from slurmtui.slurm.runner import Runner
+from slurmtui.units import parse_duration, parse_size
+
+_FIELDS = ("JobID", "JobName", "State", "ExitCode", "ElapsedRaw", "TotalCPU", "MaxRSS", "TRESUsageInTot", "NodeList")
+
+
+def read_steps(runner: Runner, uid: int, job_ids: Sequence[str]) -> list[Step]:
+    steps = []
+    for start in range(0, len(job_ids), BATCH):
+        jobs = ",".join(job_ids[start : start + BATCH])
+        words = (*SACCT, f"--user={uid}", f"--jobs={jobs}", f"--format={','.join(_FIELDS)}")
+        steps += table(runner.stream(words), len(_FIELDS), _parse_step, "sacct")
+    return [step for step in steps if step.id]
+
+
+def read_usage(runner: Runner, job: Job) -> list[Step]:
+    # sstat takes only the raw id, and for the task whose raw id is the array's it may add other tasks.
+    words = ("sstat", "-a", "-n", "-P", "--noconvert", f"--jobs={job.raw_id}", "-o", "JobID,MaxRSS,TRESUsageInTot")
+    steps = []
+    for row in (line.split("|") for line in runner.text(words).split("\n")):
+        owner, _, step = row[0].partition(".")
+        if len(row) == 3 and owner in (job.id, str(job.raw_id)):
+            steps.append(_with_usage(Step(step, job.id), *row[1:]))
+    return steps
+
+
+def _parse_step(row: Sequence[str]) -> Step:
+    shown_id, name, state, exit_code, elapsed, cpu, max_rss, totals, node_list = row
+    job_id, _, step_id = shown_id.partition(".")
+    state = parse_state(state)[0]
+    step = Step(step_id, job_id, name, state, exit_of(exit_code), number(elapsed), node_list=word(node_list))
+    step = _with_usage(step, max_rss, totals)
+    return step._replace(cpu_seconds=parse_duration(cpu) if cpu[:1].isdecimal() and state != "RUNNING" else None)
+
+
+def _with_usage(step: Step, max_rss: str, totals: str) -> Step:
+    used = {name: amount for name, _, amount in (pair.partition("=") for pair in totals.split(",")) if amount}
+    # Before its first sample, sstat prints a CPU time of millions of days.
+    cpu = used.get("cpu", "")
+    return step._replace(
+        max_rss=_bytes(max_rss),
+        total_rss=_bytes(used.get("mem", "")),
+        cpu_seconds=parse_duration(cpu) if cpu[:1].isdecimal() and cpu.find("-") < 6 else None,
+        gpu_percent=number(used.get("gres/gpuutil", "")),
+        gpu_memory=_bytes(used.get("gres/gpumem", "")),
+    )
+
+
+def _bytes(field: str) -> int | None:
+    return parse_size(field, bare=1) or None if field[:1].isdecimal() else None

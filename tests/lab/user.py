@@ -68,7 +68,9 @@ class User(Session):
 
     def states(self, job: int | str) -> dict[str, str]:
         """The state of the job, or of each of its tasks or parts, by id: the controller's word over accounting's."""
-        return self._recorded(job) | self._queued(job)
+        queued = self._queued(job)
+        # Accounting has one record for a range of tasks that never started, where the controller names each.
+        return {id: state for id, state in self._recorded(job).items() if not (queued and "[" in id)} | queued
 
     def wait_state(self, job: int | str, state: str, timeout: float = TIMEOUT) -> None:
         """Wait until the job, or every task of it, is in the state."""
@@ -127,7 +129,7 @@ class User(Session):
         if not self.lab.accounting:
             return {}
         listing = self.lab.admin("sacct", "-nXP", "--delimiter= ", "-j", job, "-o", "jobid,state")
-        # A range of tasks that have yet to start is stale here; the controller names each of them.
+        # The record of a pending range lags behind its tasks.
         return {id: state for id, state in _states_of(job, listing).items() if "[" not in id or state in FINAL}
 
     def _ended(self, job: int | str) -> bool:
@@ -140,7 +142,10 @@ class User(Session):
         # Tasks cancelled before their start share one record.
         shared = any("[" in id for id in recorded)
         arrived = all(id in recorded or (shared and state == "CANCELLED") for id, state in queued.items())
-        return bool(recorded) and arrived and set(recorded.values()) <= FINAL
+        if not (recorded and arrived and set(recorded.values()) <= FINAL):
+            return False
+        # On 22.05 a short job's end can be stored seconds before its name, folder and submit line.
+        return all(self.lab.admin("sacct", "-nXP", "-j", job, "-o", "workdir").splitlines())
 
 
 def _states_of(job: int | str, listing: str) -> dict[str, str]:

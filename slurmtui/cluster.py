@@ -53,6 +53,9 @@ class Cluster(Protocol):
     def queue(self, base: int | None = None) -> list[Job]:
         """What the controller has, recently ended jobs included: all of it, or one submission."""
 
+    def exclusions(self, base: int) -> dict[int, str]:
+        """The nodes that each record of a queued submission must avoid, by raw id."""
+
     def history(
         self, since: float, until: float | None = None, *, failures_only: bool = False, names: Collection[str] = ()
     ) -> list[Job]:

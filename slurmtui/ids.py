@@ -36,7 +36,7 @@ class JobRef(NamedTuple):
         if self.tasks is not None:
             named = []
             for job in jobs:
-                if job.base == self.number and job.index in self.tasks:
+                if job.base == self.number and job.task_id in self.tasks:
                     named.append(job)
                 elif job.base == self.number and job.waiting and (shared := job.waiting & self.tasks):
                     named.append(job.task(shared[0]) if len(shared) == 1 else job._replace(waiting=shared))

@@ -62,7 +62,7 @@ class Queued(NamedTuple):
     requeueable: bool = True
     deadline: int | None = None
     required_nodes: str = ""
-    excluded_nodes: str = ""
+    min_memory: int | None = None  # For each node or each CPU: squeue does not say which.
     estimated_start: int | None = None
     expected_end: int | None = None
 
@@ -78,7 +78,7 @@ class Job(NamedTuple):
     submit: int  # A requeue resets it, so raw_id and submit name one attempt.
     name: str
     state: str
-    index: int | None = None
+    task_id: int | None = None
     waiting: Indices | None = None
     throttle: int | None = None
     het_offset: int | None = None
@@ -107,8 +107,8 @@ class Job(NamedTuple):
     @property
     def id(self) -> str:
         """The job as Slurm accepts it."""
-        if self.index is not None:
-            return f"{self.base}_{self.index}"
+        if self.task_id is not None:
+            return f"{self.base}_{self.task_id}"
         if self.waiting is not None:
             return f"{self.base}_[{self.waiting}]"
         if self.het_offset is not None:
@@ -129,13 +129,13 @@ class Job(NamedTuple):
 
     @property
     def in_array(self) -> bool:
-        return self.index is not None or self.waiting is not None
+        return self.task_id is not None or self.waiting is not None
 
     @property
     def indices(self) -> Indices:
         if self.waiting is not None:
             return self.waiting
-        return Indices() if self.index is None else Indices([range(self.index, self.index + 1)])
+        return Indices() if self.task_id is None else Indices([range(self.task_id, self.task_id + 1)])
 
     @property
     def weight(self) -> int:
@@ -167,7 +167,7 @@ class Job(NamedTuple):
 
     def task(self, index: int) -> "Job":
         """One task out of a range."""
-        return self._replace(index=index, waiting=None)
+        return self._replace(task_id=index, waiting=None)
 
     def used(self, now: float) -> int:
         """Seconds run so far."""

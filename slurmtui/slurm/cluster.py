@@ -57,6 +57,9 @@ class SlurmCluster:
     def queue(self, base: int | None = None) -> list[Job]:
         return queue.read_queue(self._runner, self.uid, base)
 
+    def exclusions(self, base: int) -> dict[int, str]:
+        return queue.read_exclusions(self._runner, base)
+
     def history(
         self, since: float, until: float | None = None, *, failures_only: bool = False, names: Collection[str] = ()
     ) -> list[Job]:
@@ -141,7 +144,7 @@ class SlurmCluster:
 
     def update(self, ids: Sequence[str], fields: Mapping[str, str]) -> None:
         settings = [f"{name}={value}" for name, value in fields.items()]
-        self._change([("scontrol", "update", f"JobId={joined}", *settings) for joined in _joined(ids)])
+        self._change([("scontrol", "update", f"JobId={each}", *settings) for each in ids])
 
     def pin(self, pins: Sequence[Pin]) -> None:
         # Slurm takes nodes for one task at a time, and scontrol reads many commands from stdin in one process.

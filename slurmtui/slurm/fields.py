@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from slurmtui.errors import BadInput, SlurmUnavailable
 from slurmtui.model import Exit
-from slurmtui.units import parse_duration
+from slurmtui.units import parse_duration, parse_size
 
 Record = TypeVar("Record")
 
@@ -72,6 +72,11 @@ def moment(field: str) -> int | None:
 def duration(field: str) -> int | None:
     """None for UNLIMITED, Partition_Limit and the like."""
     return int(parse_duration(field)) if field[:1].isdecimal() else None
+
+
+@lru_cache(maxsize=1024)
+def size(field: str) -> int | None:
+    return parse_size(field, bare=1) or None if field[:1].isdecimal() else None
 
 
 @lru_cache(maxsize=1024)

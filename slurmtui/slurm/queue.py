@@ -6,14 +6,14 @@ from sys import intern
 from slurmtui.errors import SlurmUnavailable
 from slurmtui.indices import Indices, parse_throttle
 from slurmtui.model import FINAL, WAITING, Job, Neighbour, Queued, parse_tres
-from slurmtui.slurm.fields import duration, exit_of, moment, number, output_format, table, word
+from slurmtui.slurm.fields import TOKEN, duration, exit_of, moment, number, output_format, size, table, word
 from slurmtui.slurm.runner import Runner
 
 _FIELDS = (
     *("JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "UserID", "Name", "State", "Reason"),
     *("Partition", "Account", "QOS", "SubmitTime", "StartTime", "EndTime", "TimeUsed", "TimeLimit", "NodeList"),
     *("BatchHost", "BatchFlag", "tres-alloc", "exit_code", "DerivedEC", "RestartCnt", "PriorityLong", "Dependency"),
-    *("WorkDir", "Command", "StdOut", "StdErr", "Comment", "Requeue", "Deadline", "ReqNodes", "ExcNodes"),
+    *("WorkDir", "Command", "StdOut", "StdErr", "Comment", "Requeue", "Deadline", "ReqNodes", "MinMemory"),
 )
 _SQUEUE = ("squeue", "--local", "--all", "--noheader")
 
@@ -28,6 +28,12 @@ def read_queue(runner: Runner, uid: int, base: int | None) -> list[Job]:
             return []
         raise
     return [job for owner, job in rows if owner == uid]
+
+
+def read_exclusions(runner: Runner, base: int) -> dict[int, str]:
+    # On 22.05 this field has only its one-letter name, which cannot be mixed with the long ones.
+    words = (*_SQUEUE, "--states=all", f"--jobs={base}", "-o", f"%A{TOKEN}%x{TOKEN}")
+    return dict(table(runner.stream(words), 2, lambda row: (int(row[0]), word(row[1])), "squeue"))
 
 
 def read_neighbours(runner: Runner, node: str) -> list[Neighbour]:
@@ -49,7 +55,7 @@ def _parse_job(row: Sequence[str]) -> tuple[int, Job]:
         submit=int(field["SubmitTime"]),
         name=intern(field["Name"]),
         state=state,
-        index=index,
+        task_id=index,
         waiting=Indices.parse(tasks) if tasks and index is None else None,
         throttle=parse_throttle(tasks),
         het_offset=number(field["HetJobOffset"]) if het_leader else None,
@@ -81,7 +87,7 @@ def _parse_job(row: Sequence[str]) -> tuple[int, Job]:
             requeueable=field["Requeue"] == "1",
             deadline=moment(field["Deadline"]),
             required_nodes=word(field["ReqNodes"]),
-            excluded_nodes=word(field["ExcNodes"]),
+            min_memory=size(field["MinMemory"]),
             estimated_start=moment(field["StartTime"]) if waits else None,
             expected_end=moment(field["EndTime"]) if state == "RUNNING" else None,
         ),

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from slurmtui.model import Job, Step
 from slurmtui.slurm.accounting import BATCH, SACCT, parse_state
-from slurmtui.slurm.fields import exit_of, number, table, word
+from slurmtui.slurm.fields import exit_of, number, size, table, word
 from slurmtui.slurm.runner import Runner
-from slurmtui.units import parse_duration, parse_size
+from slurmtui.units import parse_duration
 
 _FIELDS = ("JobID", "JobName", "State", "ExitCode", "ElapsedRaw", "TotalCPU", "MaxRSS", "TRESUsageInTot", "NodeList")
 
@@ -45,13 +45,9 @@ def _with_usage(step: Step, max_rss: str, totals: str) -> Step:
     # Before its first sample, sstat prints a CPU time of millions of days.
     cpu = used.get("cpu", "")
     return step._replace(
-        max_rss=_bytes(max_rss),
-        total_rss=_bytes(used.get("mem", "")),
+        max_rss=size(max_rss),
+        total_rss=size(used.get("mem", "")),
         cpu_seconds=parse_duration(cpu) if cpu[:1].isdecimal() and cpu.find("-") < 6 else None,
         gpu_percent=number(used.get("gres/gpuutil", "")),
-        gpu_memory=_bytes(used.get("gres/gpumem", "")),
+        gpu_memory=size(used.get("gres/gpumem", "")),
     )
-
-
-def _bytes(field: str) -> int | None:
-    return parse_size(field, bare=1) or None if field[:1].isdecimal() else None

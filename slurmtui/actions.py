@@ -1,0 +1,114 @@
+"""The action table: it feeds the keys, the hints, the help, the command palette and docs/keys.md."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+
+class Action(NamedTuple):
+    name: str
+    keys: Sequence[str]
+    help: str
+    group: str
+    changes_jobs: bool = False
+
+
+def _group(group: str, *rows: tuple[str, str, str], changes_jobs: bool = False) -> list[Action]:
+    return [Action(name, tuple(keys.split()), text, group, changes_jobs) for name, keys, text in rows]
+
+
+ACTIONS = (
+    *_group(
+        "Triage",
+        ("next_flag", "f", "Go to the next flagged job or task"),
+        ("dismiss", "d", "Dismiss the flag"),
+        ("dismiss_all", "D", "Dismiss all flags that are shown"),
+        ("undo", "u", "Take back the last rerun or dismissal"),
+        ("details", "i", "Show request against use, steps, script and attempts"),
+    ),
+    *_group(
+        "Change jobs",
+        ("rerun", "r", "Rerun what failed, on the nodes it had"),
+        ("rerun_form", "R", "Rerun with changes"),
+        ("cancel", "c", "Cancel"),
+        ("signal", "K", "Send a signal"),
+        ("hold", "h", "Hold or release"),
+        ("edit", "e", "Edit a pending job"),
+        ("unpin", "U", "Let a pending job run on any node"),
+        ("shell", "s", "Open a shell on the job's node"),
+        ("gpu_use", "v", "Read live GPU and memory use on the node"),
+        changes_jobs=True,
+    ),
+    *_group(
+        "Choose jobs",
+        ("filter", "/", "Filter the jobs, or search the log"),
+        ("mark", "space", "Mark the row"),
+        ("mark_range", "V", "Mark from the last mark to here"),
+        ("mark_all", "a", "Mark all rows that are shown, or none"),
+        ("bookmark", "b", "Keep the job on top"),
+        ("sort", ">", "Sort by the next column"),
+        ("reverse", "<", "Reverse the sort"),
+        ("widen", "+", "Show more history"),
+    ),
+    *_group(
+        "Logs",
+        ("previous_log", "[", "Show the previous log file"),
+        ("next_log", "]", "Show the next log file"),
+        ("next_match", "n", "Go to the next match"),
+        ("previous_match", "N", "Go to the previous match"),
+        ("wrap", "w", "Wrap long lines, or not"),
+        ("page_log", "o", "Open the log in the pager"),
+        ("edit_log", "O", "Open the log in the editor"),
+        ("copy", "y", "Copy the id, indices, node, cause or path"),
+    ),
+    *_group(
+        "Move",
+        ("up", "up k", "Move up"),
+        ("down", "down j", "Move down"),
+        ("left", "left", "Scroll the log left"),
+        ("right", "right", "Scroll the log right"),
+        ("page_up", "pageup", "Move up a page"),
+        ("page_down", "pagedown", "Move down a page"),
+        ("top", "g home", "Go to the top"),
+        ("bottom", "G end", "Go to the end, and follow the log"),
+        ("jobs_pane", "1", "Go to the jobs"),
+        ("tasks_pane", "2", "Go to the tasks"),
+        ("nodes_pane", "3", "Go to the nodes"),
+        ("log_pane", "4", "Go to the log"),
+        ("next_pane", "tab", "Go to the next pane"),
+        ("previous_pane", "shift+tab", "Go to the previous pane"),
+        ("enter", "enter", "Go into the row, or send a rerun now"),
+        ("back", "escape", "Go back, or clear the marks or the filter"),
+        ("zoom", "z", "Zoom the pane"),
+    ),
+    *_group(
+        "More",
+        ("partitions", "p", "Show the partitions and fair share"),
+        ("calls", "L", "Show the Slurm commands that were run"),
+        ("theme", "T", "Choose a theme"),
+        ("palette", "ctrl+p :", "Find an action by name"),
+        ("refresh", "ctrl+r", "Ask Slurm now"),
+        ("help", "?", "Show the keys"),
+        ("suspend", "ctrl+z", "Suspend to the shell"),
+        ("quit", "q ctrl+c", "Quit"),
+    ),
+)
+KEY_NAMES = {
+    **{"up": "↑", "down": "↓", "left": "←", "right": "→", "pageup": "PgUp", "pagedown": "PgDn", "escape": "Esc"},
+    **{name: name.title() for name in ("space", "enter", "tab", "home", "end", "delete", "insert", "backspace")},
+    **{f"f{number}": f"F{number}" for number in range(1, 13)},
+}
+
+
+def with_keys(chosen: Mapping[str, Sequence[str]]) -> dict[str, Action]:
+    """The table by name, with the user's keys in place of the defaults. A key that they took leaves its old action."""
+    taken = {key for keys in chosen.values() for key in keys}
+    return {
+        action.name: action._replace(keys=chosen.get(action.name, [key for key in action.keys if key not in taken]))
+        for action in ACTIONS
+    }
+
+
+def key_label(key: str) -> str:
+    if key in KEY_NAMES or len(key) == 1:
+        return KEY_NAMES.get(key, key)
+    return key.title()

@@ -1,0 +1,1 @@
+"""sbatch's language: its options, the directives in a script, and the submit line that accounting keeps."""

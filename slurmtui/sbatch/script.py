@@ -1,0 +1,75 @@
+"""Reading a batch script's #SBATCH lines, and making the small edits that a rerun needs."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+
+from slurmtui.sbatch.options import Option, split_options, without
+
+MAX_SCRIPT = 16 * 1024**2  # Slurm's default limit is 4 MB.
+_WRAP_HEADER = b"#!/bin/sh\n# This script was created by sbatch --wrap.\n\n"
+_SHELL = re.compile(rb"#![^\n]*[/ ](?:ba|z|da|k)?sh(?:\s|$)")
+
+
+def wrap_script(command: str) -> bytes:
+    return _WRAP_HEADER + os.fsencode(command) + b"\n"
+
+
+def wrapped_command(script: bytes) -> str | None:
+    """The command, if sbatch --wrap made this script."""
+    return os.fsdecode(script[len(_WRAP_HEADER) :].removesuffix(b"\n")) if script.startswith(_WRAP_HEADER) else None
+
+
+def read_script(path: str) -> bytes | None:
+    """Return a script file's bytes, or None when there is no such script. Reading a pipe would use it up."""
+    try:
+        if path.startswith(("/dev/", "/proc/")) or not os.path.isfile(path):
+            return None
+        with open(path, "rb") as file:
+            return b"#!" + file.read(MAX_SCRIPT) if file.read(2) == b"#!" else None
+    except OSError:
+        return None
+
+
+def _split_head(script: bytes) -> tuple[list[bytes], bytes]:
+    """sbatch reads directives only up to the first command."""
+    first_command = re.search(rb"^[ \t]*[^#\s]", script, re.MULTILINE)
+    end = first_command.start() if first_command else len(script)
+    return script[:end].splitlines(keepends=True), script[end:]
+
+
+def _line_options(line: bytes) -> list[Option]:
+    if not line.startswith(b"#SBATCH"):
+        return []
+    try:
+        return split_options(shlex.split(os.fsdecode(line[len("#SBATCH") :]), comments=True))[0]
+    except ValueError:  # An open quote, which sbatch refuses too.
+        return []
+
+
+def directives(script: bytes | None) -> list[Option]:
+    if not script or script.startswith(_WRAP_HEADER):
+        return []
+    return [option for line in _split_head(script)[0] for option in _line_options(line)]
+
+
+def without_directives(script: bytes, *names: str) -> bytes:
+    """Remove options that the command line has no way to switch off."""
+    head, body = _split_head(script)
+    for number, line in enumerate(head):
+        options = _line_options(line)
+        if (kept := without(options, *names)) != options:
+            head[number] = os.fsencode(f"#SBATCH {shlex.join(map(str, kept))}\n" if kept else "#\n")
+    return b"".join(head) + body
+
+
+def is_shell(script: bytes) -> bool:
+    return bool(_SHELL.match(script))
+
+
+def with_exports(script: bytes, variables: Mapping[str, int]) -> bytes:
+    """Set variables ahead of a shell script's first command, on its line, so that line numbers in errors hold."""
+    head, body = _split_head(script)
+    exports = " ".join(f"{name}={value}" for name, value in variables.items())
+    return b"".join(head) + f"export {exports}; ".encode() + body if body else script

@@ -1,0 +1,53 @@
+"""Themes: a colour for each role, from the shipped files or the user's own."""
+
+import os
+import tomllib
+from glob import glob
+from typing import NamedTuple
+
+from slurmtui.errors import BadInput
+from slurmtui.settings.load import config_folders
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+# A wheel carries the themes inside the package; a checkout has them beside it.
+_SHIPPED = next(filter(os.path.isdir, (f"{_PACKAGE}/themes", f"{os.path.dirname(_PACKAGE)}/themes")))
+
+
+class Theme(NamedTuple):
+    """Colours are `#rrggbb`, or `default` or the name of one of the terminal's own."""
+
+    dark: bool
+    background: str
+    text: str
+    muted: str
+    border: str
+    accent: str
+    cursor: str  # The background of the selected row. With `default` the row is reversed.
+    failed: str
+    warning: str
+    running: str
+    pending: str
+    done: str
+
+
+def theme_files() -> dict[str, str]:
+    folders = [_SHIPPED, *(os.path.join(folder, "themes") for folder in config_folders())]
+    return {
+        name.removesuffix(".toml"): os.path.join(folder, name)
+        for folder in folders
+        for name in sorted(glob("*.toml", root_dir=folder))
+    }
+
+
+def load_theme(name: str) -> Theme:
+    files = theme_files()
+    if name not in files:
+        raise BadInput(f"there is no theme {name!r}; choose from {', '.join(files)}")
+    if os.path.dirname(files[name]) == _SHIPPED:  # The tests validate these, which spares each start pydantic.
+        with open(files[name], "rb") as file:
+            return Theme(**tomllib.load(file))
+    from slurmtui.settings.schema import read_theme
+
+    own = read_theme(files[name])
+    with open(f"{_SHIPPED}/{'dark' if own.get('dark', True) else 'light'}.toml", "rb") as file:
+        return Theme(**tomllib.load(file) | own)

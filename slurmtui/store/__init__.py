@@ -1,0 +1,1 @@
+"""What slurmtui remembers between runs. docs/state.md describes the format."""

@@ -1,0 +1,84 @@
+"""Once-only work across terminals and login nodes.
+
+The claims on a subject are files numbered from 0. To claim, read them all and create the next: whoever loses that race
+reads the winner's claim on the next round.
+"""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+
+from slurmtui.store.files import Folder, Json
+
+_HEARTBEAT = 15
+_SILENCE = 180  # Allows for NFS attribute caches and for clocks that differ.
+
+
+class Claims:
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+
+    def read(self, subject: str) -> list[Json]:
+        """The claims made so far. They are read by name, since NFS may list a folder as it was a minute ago."""
+        claims = []
+        for number in count():
+            name = _name(subject, number)
+            claim = self._folder.read(name)
+            if claim is None and not os.path.lexists(self._folder.file(name)):
+                break
+            claims.append({**(claim or {}), "number": number})
+        return claims
+
+    def add(self, subject: str, number: int, claim: Json) -> bool:
+        return self._folder.create(_name(subject, number), claim | {"holder": _this_process()})
+
+    def settle(self, subject: str, number: int, claim: Json) -> None:
+        """Rewrite a claim with what came of it. It then has no holder."""
+        self._folder.write(_name(subject, number), claim | {"holder": None})
+
+    def is_held(self, subject: str, claim: Json) -> bool:
+        """Whether the process that made a claim is still at work on it."""
+        if not (holder := claim.get("holder")):
+            return False
+        if holder["machine"] == _machine():
+            return bool(_start_time(holder["pid"]) == holder["started"])
+        return self._folder.age(_name(subject, claim["number"])) < _SILENCE
+
+    @contextmanager
+    def kept_alive(self, subject: str, number: int) -> Iterator[None]:
+        done = threading.Event()
+
+        def beat() -> None:
+            while not done.wait(_HEARTBEAT):
+                self._folder.touch(_name(subject, number))
+
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+
+def _name(subject: str, number: int) -> str:
+    return f"{subject}.{number}.json"
+
+
+def _machine() -> str:
+    """A container on the same host has other process ids."""
+    return f"{os.uname().nodename}:{os.stat('/proc/self/ns/pid').st_ino}"
+
+
+def _this_process() -> Json:
+    return {"machine": _machine(), "pid": os.getpid(), "started": _start_time(os.getpid())}
+
+
+def _start_time(pid: int) -> str | None:
+    """Tells a process from a later one with the same id. A zombie has none."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+    except OSError:
+        return None
+    return None if fields[0] == b"Z" else fields[19].decode()

@@ -1,0 +1,109 @@
+"""Tables that many hosts can write without locks, and that a few file reads load however much they hold.
+
+Each write adds one new file. Readers merge the files, and the latest value of a key wins. When the files grow many, a
+writer folds them into one; two that do so at once only repeat each other.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from slurmtui.errors import CannotSave
+from slurmtui.store.files import Folder, Json, unique_name
+
+_MOST_FILES = 8
+
+
+class Journal:
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        # Each value is [time, value], and a removed key's value is None. Tables are replaced, never changed.
+        self._tables: dict[str, Json] = {}
+        self._merged: set[str] = set()
+        self._lock = threading.RLock()
+
+    def table(self, name: str) -> Mapping[str, Any]:
+        """The stamped entries of a table: the same object until it changes."""
+        return self._tables.get(name) or _EMPTY
+
+    def get(self, table: str, key: str) -> Any:
+        return self.table(table).get(key, (0, None))[1]
+
+    def items(self, table: str) -> dict[str, Any]:
+        """The keys that have a value, oldest first."""
+        entries = sorted(self.table(table).items(), key=lambda entry: entry[1][0])
+        return {key: value for key, (_, value) in entries if value is not None}
+
+    def refresh(self) -> None:
+        with self._lock:
+            tried = set(self._merged)
+            # A file that is gone when read was folded into a new one, so list until nothing new shows.
+            while fresh := [name for name in self._folder.names() if name.endswith(".json") and name not in tried]:
+                tried.update(fresh)
+                if all([self._load(name) for name in fresh]):  # noqa: C419  Every file is loaded.
+                    break
+
+    def put(self, table: str, entries: Mapping[str, Any]) -> None:
+        """Save values, None to remove a key. They hold for this process even when this raises CannotSave."""
+        if not entries:
+            return
+        with self._lock:
+            self.refresh()
+            known, now = self.table(table), time.time()
+            # A later write must win even from a host whose clock is behind.
+            stamped = {key: [max(now, known.get(key, (0,))[0] + 0.001), value] for key, value in entries.items()}
+            self._merge({table: stamped})
+            self._add_file({table: stamped})
+            if len(self._merged) > _MOST_FILES:
+                with suppress(CannotSave):
+                    self._fold()
+
+    def expire(self, before: float, keep: Callable[[str, str], bool]) -> None:
+        """Drop entries older than a time, except those for which keep(table, key) holds."""
+        with self._lock:
+            self.refresh()
+            kept = {
+                name: {key: entry for key, entry in table.items() if entry[0] >= before or keep(name, key)}
+                for name, table in self._tables.items()
+            }
+            if kept != self._tables:
+                self._tables = kept
+                self._fold()
+
+    def _load(self, name: str) -> bool:
+        record = self._folder.read(name)
+        if record is None:
+            return False
+        try:
+            self._merge(record["tables"])
+        except (KeyError, TypeError, ValueError, AttributeError):
+            self._folder.set_aside(name)
+            return False
+        self._merged.add(name)
+        return True
+
+    def _merge(self, tables: dict[str, Json]) -> None:
+        changed = {}
+        for name, entries in tables.items():
+            known = self._tables.get(name, {})
+            if newer := {key: [at, value] for key, (at, value) in entries.items() if at > known.get(key, (0,))[0]}:
+                changed[name] = known | newer
+        self._tables = self._tables | changed
+
+    def _add_file(self, tables: dict[str, Json]) -> None:
+        name = f"{unique_name()}.json"
+        self._folder.write(name, {"tables": tables})
+        self._merged.add(name)
+
+    def _fold(self) -> None:
+        folded = set(self._merged)
+        if any(self._tables.values()):
+            self._add_file(self._tables)
+        for name in folded:
+            self._folder.remove(name)
+        self._merged -= folded
+
+
+_EMPTY: Json = {}

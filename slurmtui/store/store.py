@@ -1,0 +1,155 @@
+"""One cluster's saved state: the user's actions, what is known of each submission, and scripts by hash."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from slurmtui.errors import CannotSave
+from slurmtui.model import Job
+from slurmtui.store.claims import Claims
+from slurmtui.store.files import Folder
+from slurmtui.store.journal import Journal
+from slurmtui.store.records import Record, Sighting, Submission, attempt_key, base_of, load
+
+_IDS_A_SHARD = 10_000
+_CLOCK_SLACK = 600
+
+
+class Store:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.actions = Journal(folder / "actions")
+        self.claims = Claims(folder / "claims")
+        self.blobs = folder / "blobs"
+        self._shards: dict[str, Journal] = {}
+
+    @property
+    def problems(self) -> list[str]:
+        return list(self.folder.problems.values())
+
+    def records(self, table: str, kind: type[Record]) -> dict[str, Record]:
+        """A table of actions as of the last `actions.refresh()`, oldest first."""
+        loaded = {key: self._load(kind, key, stored) for key, stored in self.actions.items(table).items()}
+        return {key: record for key, record in loaded.items() if record is not None}
+
+    def save(self, table: str, records: Mapping[str, Any]) -> None:
+        """Save action records by key. None removes one."""
+        self.actions.put(table, {key: record and record._asdict() for key, record in records.items()})
+
+    def shard(self, base: int, fresh: bool = False) -> Journal:
+        """What is known of jobs lies in one journal for each run of ids, read only when a job in it is asked about."""
+        return self.shard_named(str(base // _IDS_A_SHARD), fresh)
+
+    def shard_named(self, name: str, fresh: bool = False) -> Journal:
+        journal = self._shards.get(name)
+        if journal is None or fresh:
+            journal = journal or Journal(self.folder / "jobs" / name)
+            journal.refresh()
+        return self._shards.setdefault(name, journal)
+
+    def sighting(self, job: Job) -> Sighting | None:
+        if job.queued:
+            return _sighting_of(job)
+        return self._load(Sighting, attempt_key(job), self.shard(job.base).get("sightings", attempt_key(job)))
+
+    def remember(self, jobs: Iterable[Job]) -> None:
+        """Keep what only the controller knows, once for each submission and again if it changes."""
+        news: dict[int, dict[str, Any]] = {}
+        # Of an array's records the range speaks for all, since it has the throttle.
+        for key, job in {attempt_key(job): job for job in sorted(jobs, key=lambda job: bool(job.waiting))}.items():
+            if not job.queued or job.interactive:
+                continue
+            stored = self.shard(job.base).get("sightings", key) or {}
+            seen = {name: value for name, value in _sighting_of(job)._asdict().items() if value}
+            # The dependency and the name that the log was opened under are both lost later.
+            seen |= {name: stored[name] for name in ("dependency", "name") if name in stored}
+            if stored | seen != stored:
+                news.setdefault(job.base // _IDS_A_SHARD, {})[key] = stored | seen
+        with suppress(CannotSave):  # It is among the problems, and watching goes on.
+            for number, entries in news.items():
+                self.shard_named(str(number)).put("sightings", entries)
+
+    def submission(self, attempts: Iterable[Job]) -> Submission | None:
+        """The record for a job, given its known attempts: a requeue changes the submit time but not the record."""
+        ordered = sorted(attempts, key=lambda job: job.submit)
+        first = ordered[0]
+        shard = self.shard(first.base)
+        keys = [attempt_key(job) for job in reversed(ordered) if shard.get("submissions", attempt_key(job))]
+        if not keys:
+            keys = [
+                key for key in shard.table("submissions") if base_of(key) == first.base and _fits(shard, key, first)
+            ]
+        return self._load(Submission, keys[0], shard.get("submissions", keys[0])) if keys else None
+
+    def save_submission(self, base: int, submit: int, submission: Submission) -> None:
+        self.shard(base).put("submissions", {f"{base}@{submit}": submission._asdict()})
+
+    def saved_script(self, attempts: Iterable[Job]) -> bytes | None:
+        """The controller's copy of a script, as saved when the job failed."""
+        hashes = (self.shard(job.base).get("scripts", attempt_key(job)) for job in attempts)
+        return self.blob(next(filter(None, hashes), None))
+
+    def save_script(self, job: Job, script: bytes) -> None:
+        self.shard(job.base).put("scripts", {attempt_key(job): self.save_blob(script)})
+
+    def save_blob(self, data: bytes) -> str:
+        name = _digest(data)
+        if not self.blobs.touch(name):
+            self.blobs.write_bytes(name, data)
+        return name
+
+    def blob(self, name: str | None) -> bytes | None:
+        data = self.blobs.read_bytes(os.path.basename(name)) if name else None
+        if name and data is not None and _digest(data) != name:
+            self.blobs.set_aside(name)
+            return None
+        return data
+
+    def save_environment(self, variables: Mapping[str, str | None]) -> str:
+        return self.save_blob(json.dumps(variables, sort_keys=True).encode())
+
+    def environment(self, name: str | None) -> dict[str, str | None] | None:
+        data = self.blob(name)
+        return None if data is None else dict(json.loads(data))
+
+    def _load(self, kind: type[Record], key: str, stored: Any) -> Record | None:
+        try:
+            return None if stored is None else load(kind, stored)
+        except TypeError:
+            self.folder.problems[key] = f"the saved {kind.__name__.lower()} {key} cannot be read and was left as it is"
+            return None
+
+
+def _sighting_of(job: Job) -> Sighting:
+    assert job.queued
+    return Sighting(
+        job.stdout or "",
+        job.stderr or "",
+        job.name if job.start else "",
+        "" if job.in_array else job.queued.batch_host,
+        job.queued.command,
+        job.queued.dependency,
+        job.throttle,
+    )
+
+
+def _fits(shard: Journal, key: str, job: Job) -> bool:
+    """Whether a record under another submit time is this job's, and not that of an older job with its id."""
+    stored, submit = shard.get("submissions", key), int(key.partition("@")[2])
+    if not stored:
+        return False
+    if not stored.get("time_is_exact", True):
+        return abs(submit - job.submit) < _CLOCK_SLACK
+    # Without accounting, the first attempt of a requeued job is known only from our own sighting.
+    sighting = shard.get("sightings", key) or {}
+    return bool(
+        job.restarts and job.queued and submit < job.submit and sighting.get("command", "") == job.queued.command
+    )
+
+
+def _digest(data: bytes) -> str:
+    from hashlib import blake2b  # Loads OpenSSL, which costs 3 MB that most runs do not need.
+
+    return blake2b(data, digest_size=16).hexdigest()

@@ -1,0 +1,1 @@
+"""Telling why a job failed, from what Slurm recorded and what its logs say."""

@@ -1,13 +1,25 @@
-"""Joining Slurm's record and a job's logs into one finding."""
+"""Joining Slurm's record and a job's logs into one finding, within a fixed budget of reads."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from slurmtui.causes.finding import Finding
-from slurmtui.causes.record import from_record
-from slurmtui.logs.files import open_log
-from slurmtui.logs.lines import Lines, plain
+from slurmtui.causes.record import VERDICTS, from_record
+from slurmtui.causes.root import AFTERMATH, fatal_end, root_of
+from slurmtui.causes.rule import CUSTOM, FATAL, HINT, ROOT, SOFT, SYMPTOM, VAGUE
+from slurmtui.causes.scan import Mark, Scan, scan
+from slurmtui.causes.statements import readable
+from slurmtui.causes.wording import SUMMARY, describe, shorten
+from slurmtui.logs.files import Log, Unreadable, open_log
+from slurmtui.logs.lines import line_number
 from slurmtui.model import Job, Step
+
+MOST_FILES = 64
+GLANCE = 16 * 1024  # Read first from the end of each file, and last from its start.
+SEARCH = 96 * 1024  # How far back to look through ordinary output, when the end shows nothing.
+DIG = 512 * 1024  # How far back to look through the wreckage of many ranks.
+BUDGET = 2 * 1024 * 1024  # For all the files of a job, beyond the glance at each one's end.
 
 
 class Pulse(NamedTuple):
@@ -16,18 +28,140 @@ class Pulse(NamedTuple):
     fatal: Finding | None
 
 
+class _Suspect(NamedTuple):
+    mark: Mark
+    path: str
+
+
 class Diagnoser:
+    """Keeps nothing between calls, so threads may share one."""
+
     def __init__(self, extra_rules: Sequence[Mapping[str, Any]] = ()) -> None:
-        self._extra_rules = extra_rules
+        self._custom = [(re.compile(rule["pattern"]), rule["cause"], rule.get("summary") or "") for rule in extra_rules]
 
     def diagnose(self, job: Job, paths: Sequence[str], steps: Sequence[Step] = ()) -> Finding:
-        return from_record(job, steps)
+        """Paths come most promising first. Those that cannot be read are passed over."""
+        record = from_record(job, steps)
+        paths = list(dict.fromkeys(paths))[:MOST_FILES]
+        if job.state in VERDICTS or record.cause in ("host-oom", "node-failure"):
+            return self._illustrate(record, paths)
+        step_failed = job.step_exit.bad or any(step.exit.bad for step in steps if step.id != "extern")
+        if not (job.state == "FAILED" or job.is_launch or step_failed):
+            return record
+        best = max(self._suspects(paths), key=lambda suspect: _weight(suspect.mark), default=None)
+        if best is None:
+            return record
+        found = _join(job, record, _finding(best), best.mark)
+        if found.hardware and not found.node and len(job.nodes) == 1:
+            return found._replace(node=shorten(job.nodes[0], SUMMARY))
+        return found
 
     def diagnose_file(self, path: str) -> Finding:
-        with open_log(path):
-            return Finding("none", "no cause found")
+        """The cause that a log shows by itself. Raises Unreadable."""
+        with open_log(path) as log:
+            mark, _ = self._root(log, failed=False, allowance=BUDGET)
+            return describe(mark, path, line_number(log, mark.offset)) if mark else Finding("none", "no cause found")
 
     def pulse(self, path: str) -> Pulse:
+        """How a running job's log ends. Raises Unreadable."""
         with open_log(path) as log:
-            last = next(Lines(log).backwards(log.size), None)
-            return Pulse(plain(last.text.encode())[:300] if last else "", log.mtime, None)
+            lines = (readable(raw).strip() for raw in reversed(log.read(max(0, log.size - 4096), 4096).split(b"\n")))
+            mark = fatal_end(self._tail(log, GLANCE))
+            fatal = describe(mark, path, line_number(log, mark.offset)) if mark else None
+            return Pulse(shorten(next(filter(None, lines), ""), 300), log.mtime, fatal)
+
+    def _tail(self, log: Log, length: int) -> Scan:
+        return scan(log, max(0, log.size - length), length, self._custom)
+
+    def _suspects(self, paths: Sequence[str]) -> Iterator[_Suspect]:
+        budget = BUDGET
+        for path in paths:
+            try:
+                with open_log(path) as log:
+                    mark, spent = self._root(log, failed=True, allowance=budget)
+            except Unreadable:
+                continue
+            budget -= spent
+            if mark:
+                yield _Suspect(mark, path)
+
+    def _root(self, log: Log, failed: bool, allowance: int) -> tuple[Mark | None, int]:
+        """The root of a log's errors, and how much of the allowance it took to find."""
+        found = self._tail(log, GLANCE)
+        mark = _root_of_attempt(found, failed)
+        if log.size <= GLANCE or (mark and mark.rule.rank >= ROOT and mark.work):
+            return mark, 0
+        spent = 0
+        for length in (SEARCH, DIG):
+            if spent + length + GLANCE > allowance:
+                return mark, spent
+            found = self._tail(log, length)
+            mark = _root_of_attempt(found, failed)
+            spent += min(length, log.size)
+            if log.size <= length:
+                return mark, spent
+            if found.work > AFTERMATH:
+                break
+        if (failed or mark) and (mark is None or mark.rule.rank < ROOT):
+            head = scan(log, 0, GLANCE, self._custom)
+            head.work += found.work + (AFTERMATH if found.work else 0)  # There is more work in the part between.
+            first = root_of(head, failed=True)
+            if first and first.rule.rank >= ROOT and first.rule.grip == FATAL:
+                mark = first
+            spent += GLANCE
+        return mark, spent
+
+    def _illustrate(self, record: Finding, paths: Sequence[str]) -> Finding:
+        """Slurm's verdict, with a line that shows it if there is one."""
+        for path in paths:
+            try:
+                with open_log(path) as log:
+                    found = self._tail(log, GLANCE)
+                    marks = [mark for mark in found.marks if mark.rule.cause == record.cause and mark.rule.rank > HINT]
+                    # An appended log holds the verdicts on earlier attempts too.
+                    marks = [mark for mark in marks if mark.work == marks[-1].work and mark.rule.grip > SOFT]
+                    if marks and found.work - marks[0].work <= AFTERMATH:
+                        mark = max(marks, key=_weight)
+                        shown = describe(mark, path, line_number(log, mark.offset))
+                        return shown._replace(summary=record.summary, node=record.node or shown.node)
+            except Unreadable:
+                continue
+        return record
+
+
+def _root_of_attempt(found: Scan, failed: bool) -> Mark | None:
+    if failed:
+        # Slurm says that this attempt was not cancelled, so such a line ends an earlier one.
+        ends = [place for place, mark in enumerate(found.marks[:-1]) if b"*** JOB " in mark.raw]
+        if ends and any(mark.rule.rank >= ROOT and b"***" not in mark.raw for mark in found.marks[ends[-1] + 1 :]):
+            del found.marks[: ends[-1] + 1]
+    return root_of(found, failed)
+
+
+def _weight(mark: Mark) -> tuple[int, int]:
+    """For comparing files. A complaint in passing at the end of one must not hide a death in another."""
+    rank = mark.rule.rank
+    return (VAGUE if rank == ROOT and mark.rule.grip == SOFT else rank), mark.rule.grip
+
+
+def _finding(suspect: _Suspect) -> Finding:
+    try:
+        with open_log(suspect.path) as log:
+            line = line_number(log, suspect.mark.offset)
+    except Unreadable:
+        line = None
+    return describe(suspect.mark, suspect.path, line)
+
+
+def _join(job: Job, record: Finding, logged: Finding, mark: Mark) -> Finding:
+    if logged.cause == "none" or (logged.cause == "cancelled" and mark.rule.rank < CUSTOM):
+        # The line says only that something ended, but it is still where the log should open.
+        summary = mark.rule.summary if logged.cause == record.cause and job.state == "FAILED" else ""
+        return logged._replace(cause=record.cause, summary=summary or record.summary)
+    if job.is_launch:
+        return logged if mark.rule.rank >= SYMPTOM else logged._replace(cause="launch")
+    if record.cause not in ("none", logged.cause) and _weight(mark)[0] < SYMPTOM:
+        return record
+    if job.state == "COMPLETED":
+        return logged._replace(summary=shorten(f"{record.summary.rpartition(': ')[0]}: {logged.summary}", SUMMARY))
+    return logged

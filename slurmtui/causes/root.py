@@ -20,7 +20,7 @@ def root_of(found: Scan, failed: bool) -> Mark | None:
     """`failed` is whether Slurm says that the job failed. Otherwise the log must show it."""
     grip = max((mark.rule.grip for mark in found.marks if mark.work == found.work), default=SOFT)
     standing = [mark for mark in found.marks if not _got_over(mark, found, grip)]
-    if not failed and all(mark.rule.rank == HINT for mark in standing):
+    if not failed and all(mark.rule.rank == HINT for mark in standing) and not _flushed_on_exit(found):
         return None
     best = _first_of_the_highest(standing)
     if best is None or (best.rule.rank < ROOT and best.rule.cause != "cancelled"):
@@ -39,6 +39,15 @@ def fatal_end(found: Scan) -> Mark | None:
         return None
     best = _first_of_the_highest(last)
     return best if best and best.rule.cause != "none" else None
+
+
+def _flushed_on_exit(found: Scan) -> bool:
+    """Whether the last lines of work may be only the buffered output of a program that has announced its end."""
+    if not found.marks:
+        return False
+    last = found.marks[-1]
+    announced = last.rule.rank == ECHO and last.rule.grip == FATAL
+    return announced and last.recoveries == found.recoveries and found.work - last.work <= AFTERMATH
 
 
 def _got_over(mark: Mark, found: Scan, last_grip: int) -> bool:

@@ -35,7 +35,7 @@ _RECOVERY = _words(
 )
 _ALARM = _words(
     "failed failure signal abort aborted killed exit exited terminated terminating pid nccl srun slurmstepd not cannot "
-    "traceback stack backtrace please try consider you"
+    "traceback stack backtrace please try consider you wandb"
 )
 _EPILOGUE = _words("job elapsed at script cleanup cleaning runtime")
 

@@ -5,7 +5,7 @@ from slurmtui.causes.rule import ECHO, FATAL, FIRM, HINT, ROOT, SOFT, SYMPTOM, V
 # fmt: off
 TOPICS = (
     # Alarming, and printed by healthy jobs.
-    Rule("none", HINT, SOFT, "could not load dynamic library|unable to register|could not find tensorrt|dlerror|"
+    Rule("none", HINT, SOFT, "could not load dynamic library|unable to register|could not find tensorrt|dl error|"
          "setting tmpdir to|unable to create tmpdir|going to tmp instead|cannot be preloaded|"
          "unable to initialize backend|no version information available|exceptions are signalling|net plugin|"
          "tuner plugin|cannot change locale|dependency resolver does not|step creation temporarily disabled|"

@@ -12,7 +12,8 @@ EVIDENCE = 500
 # What comes before the message itself, and differs from one task to the next.
 _LEAD_INS = (
     r"(?:\S+: line \d+: |(?:slurmstepd\S*|srun:|sbatch:)? ?error: |Exception in thread \S+ |Caused by: |what\(\): +"
-    r"|ERROR: (?:LoadError: )?|(?:[a-z_]\w*\.)+(?=_?[A-Z]\w+(?::|$))|\[[^\]]*\d[^\]]*\][: ]*|\*\*\* |.*NCCL WARN |[{!] ?"
+    r"|ERROR: (?:LoadError: )?|(?:[a-z_]\w*\.)+(?=_?[A-Z]\w+(?::|$))|\[[^\]]*\d[^\]]*\][: ]*"
+    r"|\*\*\* |.*NCCL WARN |[{!] ?"
     r"|[\d:.,/T -]{8,}(?:\| )?|Lmod has detected the following error: +(?=\S))*"
 )
 # The node in "JOB 7 ON cn1 CANCELLED" is only where the script ran, so it is not among these.

@@ -10,19 +10,26 @@ from slurmtui.errors import BadInput
 from slurmtui.indices import Indices
 
 MAX_NODES = 200_000
-_ENTRY = re.compile(r"(?:[^,\s\[\]]|\[[^\[\]]*\])+")
+_MAX_TEXT = 4_000_000
+_MAX_NAME = 255
+_MAX_DIGITS = 18
+_ENTRY = re.compile(r"(?:[^,\s\[\]]|\[[^\[\]]*\])++")
 _BRACKETS = re.compile(r"\[([^\]]*)\]")
-_SPAN = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
+_SPAN = re.compile(rf"([0-9]{{1,{_MAX_DIGITS}}})(?:-([0-9]{{1,{_MAX_DIGITS}}}))?")
 
 
 @lru_cache(maxsize=4096)
 def expand(hostlist: str) -> tuple[str, ...]:
     """Return the names in Slurm's order, duplicates kept."""
+    if len(hostlist) > _MAX_TEXT or hostlist.count(",") >= MAX_NODES:
+        raise BadInput(f"the node list {hostlist[:60]!r} is too long")
     if _ENTRY.sub("", hostlist).replace(",", "").strip():
         raise BadInput(f"the node list {hostlist[:60]!r} has unmatched brackets")
     names: list[str] = []
     for entry in _ENTRY.findall(hostlist):
         pieces = _BRACKETS.split(entry)
+        if sum(map(len, pieces[::2])) + _MAX_DIGITS * (len(pieces) // 2) > _MAX_NAME:
+            raise BadInput(f"the names in the node list {entry[:60]!r} are too long")
         groups = [[_span(term, entry) for term in group.split(",")] for group in pieces[1::2]]
         if len(names) + prod(sum(len(numbers) for numbers, _ in group) for group in groups) > MAX_NODES:
             raise BadInput(f"the node list {hostlist[:60]!r} names more than {MAX_NODES:,} nodes")
@@ -46,7 +53,7 @@ def compress(names: Iterable[str]) -> str:
     ordered = sorted(stems, key=lambda name: (stems[name], len(name), name))
     for (stem, width), alike in groupby(ordered, key=lambda name: (stems[name], len(name) - len(stems[name]))):
         group = list(alike)
-        if len(group) == 1:
+        if len(group) == 1 or width > _MAX_DIGITS:
             entries += group
             continue
         spans = Indices.of(int(name[-width:]) for name in group).spans

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from slurmtui.errors import BadInput
-from slurmtui.indices import Indices
+from slurmtui.indices import MAX_SPANS, Indices
 from slurmtui.model import Job
 
 MAX_IDS = 100_000
 MAX_TEXT = 4_000_000
 _LIST_BYTES = 4000
-_WORD = re.compile(r"(?:[^,\s\[]|\[[^\[\]]*\]?)+")
+_WORD = re.compile(r"(?:[^,\s\[]|\[[^\[\]]*\]?)++")
 _ID = re.compile(
     r"(?:launch-(?P<launch>[0-9]{1,10})|(?P<number>[0-9]{1,10}))"
     r"(?:_(?P<index>[0-9]+)|_\[(?P<list>[^\]]*)\]|_\*|\+(?P<part>[0-9]{1,4}))?"
@@ -54,7 +54,13 @@ def parse_refs(text: str) -> list[JobRef]:
     words = dict.fromkeys(word.strip("\"'") for word in _WORD.findall(text))
     if len(words) > MAX_IDS:
         raise BadInput(f"{len(words):,} job ids were given; the limit is {MAX_IDS:,}")
-    return [_parse_ref(word) for word in words]
+    refs, spans = [], 0
+    for ref in map(_parse_ref, words):
+        refs.append(ref)
+        spans += len(ref.tasks.spans) if ref.tasks else 0
+        if spans > MAX_SPANS:
+            raise BadInput(f"the job ids name more than {MAX_SPANS:,} separate ranges of tasks")
+    return refs
 
 
 def _parse_ref(word: str) -> JobRef:

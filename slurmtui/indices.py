@@ -1,13 +1,14 @@
 """Sets of array task indices, kept as ranges so that 100,000 waiting tasks cost as little as one."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from slurmtui.errors import BadInput
 
 MAX_INDEX = 4_000_000  # Slurm's own ceiling for MaxArraySize.
+MAX_SPANS = 250_000
 _TERM = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?")
 
 
@@ -26,6 +27,8 @@ class Indices:
     @classmethod
     def parse(cls, text: str) -> "Indices":
         """Read a task list such as `1,4-9:2`. A trailing `%LIMIT` is not part of the set."""
+        if text.count(",") >= MAX_SPANS:
+            raise BadInput(f"a list of array tasks may have {MAX_SPANS:,} entries at most")
         spans = []
         for term in text.partition("%")[0].split(","):
             found = _TERM.fullmatch(term.strip())
@@ -37,8 +40,8 @@ class Indices:
             spans.append(range(first, last + 1, step))
         if len(spans) == 1:
             return cls(spans)
-        if sum(len(span) for span in spans if span.step > 1) > MAX_INDEX // 4:
-            raise BadInput(f"a list of stepped ranges may name {MAX_INDEX // 4:,} tasks at most")
+        if sum(len(span) for span in spans if span.step > 1) > MAX_SPANS:
+            raise BadInput(f"a list of stepped ranges may name {MAX_SPANS:,} tasks at most")
         return cls.union(cls([span]) for span in spans)
 
     @classmethod
@@ -60,8 +63,16 @@ class Indices:
         return Indices(kept)
 
     def __and__(self, other: "Indices") -> "Indices":
-        fewer, more = sorted((self, other), key=len)
-        return Indices.of(index for index in fewer if index in more)
+        return Indices(_merged(shared for span in other.spans for shared in self._within(span)))
+
+    def _within(self, span: range) -> Iterator[range]:
+        first = bisect_left(self.spans, span[0], key=lambda own: own[-1])
+        for own in self.spans[first : bisect_right(self.spans, span[-1], key=lambda own: own[0])]:
+            overlap = range(max(own[0], span[0]), min(own[-1], span[-1]) + 1)
+            if own.step == span.step == 1:
+                yield overlap
+            else:
+                yield from (range(index, index + 1) for index in overlap if index in own and index in span)
 
     def __contains__(self, index: object) -> bool:
         if not isinstance(index, int):
@@ -73,7 +84,7 @@ class Indices:
         if position < 0:
             position += len(self)
         for span in self.spans:
-            if position < len(span):
+            if 0 <= position < len(span):
                 return span[position]
             position -= len(span)
         raise IndexError(position)
@@ -109,7 +120,7 @@ class Indices:
 def parse_throttle(task_list: str) -> int | None:
     """Read the `%LIMIT` that may end a task list. Zero means no limit."""
     limit = task_list.partition("%")[2]
-    return int(limit) or None if limit.isdecimal() else None
+    return int(limit) or None if limit.isdecimal() and len(limit) <= 10 else None
 
 
 def _written(span: range) -> str:

@@ -1,0 +1,296 @@
+"""Finding every log of a job, with few file calls and no Slurm call."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from slurmtui.logs.cloudai import RECORD, read_record
+from slurmtui.logs.found import Found, LogFile, labels
+from slurmtui.logs.job_ids import job_ids_of, read_ends
+from slurmtui.logs.launchers import BRIDGE_FAILED, FOREIGN, OUTPUT, USUAL, Launcher, Logs, Sign, recognise
+from slurmtui.logs.listings import Listings, Recent, natural, status_of
+from slurmtui.logs.origin import Origin, Origins
+from slurmtui.logs.patterns import (
+    ANY,
+    NUMBER,
+    WILD,
+    aside_name,
+    escape,
+    expand,
+    has_id,
+    is_unique,
+    letters,
+    log_patterns,
+    other_readings,
+    step_wildcard,
+)
+from slurmtui.logs.places import Places
+from slurmtui.model import Job
+from slurmtui.sbatch.options import value_of
+from slurmtui.store.store import Store
+
+__all__ = ["Finder", "Found", "LogFile"]
+
+MOST_FILES = 256
+_LATE = 300  # Seconds after a job's end in which its processes may still write.
+_SKEW = 60  # Between Slurm's clock and the file server's.
+_EARLIER_ATTEMPTS = 5
+_LAST_RUNS = 100
+_TORCHRUN_FILES = ("stdout.log", "stderr.log", "error.json")
+
+
+class _Match(NamedTuple):
+    path: str
+    kind: str
+    weight: int = USUAL
+    pattern: str = ""  # Given when a rerun writes by the same pattern.
+    status: os.stat_result | None = None
+
+
+class Finder:
+    """Safe to share between threads. `attempts` are all the known records of the job."""
+
+    def __init__(self, store: Store, user: str, extra_globs: Sequence[str] = ()) -> None:
+        self._store = store
+        self._user = user
+        self._extra_globs = [glob.replace("**", "*").replace("*", ANY) for glob in extra_globs]
+        self._listings = Listings()
+        self._origins = Origins(store, user, self._listings)
+        self._submissions = Recent[tuple[Origin, Launcher | None]](4 * 1024**2, lambda kept: 4096 + len(kept[0].script))
+        self._announced = Recent[set[int]](50_000, lambda ids: 50 + len(ids))
+
+    def find(
+        self, job: Job, attempts: Sequence[Job] = (), kept_aside: bool = False, wrappers: Sequence[str] = ()
+    ) -> Found:
+        places = self._places(job, attempts)
+        job = places.job
+        looked, own = self._slurm_logs(places, kept_aside)
+        programs = self._programs(places, kept_aside)
+        # With submitit, stdout is also rank 0's file.
+        first = [each._replace(weight=programs.pop(each.path, each).weight) for each in own]
+        rest = sorted(programs.values(), key=lambda each: (each.weight == FOREIGN, natural(each.path)))
+        shown = rest[:MOST_FILES] + self._wrappers(places, wrappers)
+        matches = _distinct(first + sorted(shown, key=lambda each: natural(each.path))).values()
+        late = _first_foreign_write(job, attempts)
+        files = [file for each in matches if (file := _describe(each, job, late, kept_aside))]
+        named = zip(files, labels([file.label for file in files]), strict=True)
+        more = len(rest[MOST_FILES:])
+        return Found(tuple(file._replace(label=label) for file, label in named), looked, places.launcher, more)
+
+    def launcher(self, job: Job, attempts: Sequence[Job] = ()) -> Launcher | None:
+        return self._places(job, attempts).launcher
+
+    def at_risk(self, job: Job, attempts: Sequence[Job], requeue: bool) -> list[str]:
+        """The program's files that a rerun would overwrite. Slurm's stdout and stderr are not among them."""
+        places = self._places(job, attempts)
+        own = {each.path for each in self._slurm_logs(places, kept_aside=False)[1]}
+        reused = (
+            each.path
+            for each in self._programs(places, kept_aside=False).values()
+            if each.pattern and not ("r" in letters(each.pattern) if requeue else has_id(each.pattern))
+        )
+        return sorted((path for path in reused if path not in own and os.path.isfile(path)), key=natural)
+
+    def stale_markers(self, job: Job, attempts: Sequence[Job] = ()) -> list[str]:
+        """Files that would mislead the job if it were requeued."""
+        places = self._places(job, attempts)
+        return _existing(places, places.launcher.stale if places.launcher else ())
+
+    def attach_script(self, job: Job, attempts: Sequence[Job] = ()) -> str | None:
+        places = self._places(job, attempts)
+        return next(iter(_existing(places, places.launcher.attach if places.launcher else ())), None)
+
+    def recorded_nodes(self, job: Job) -> tuple[str, ...]:
+        """The job's nodes according to CloudAI, for a job whose own record has none."""
+        places = self._places(job, ())
+        paths = places.paths(("{above}/" if places.launcher else "{out}/") + RECORD)
+        records = (read_record(path) for path in paths if self._listings.shared_status(path))
+        return next((record.nodes for record in records if record and record.base == job.base), ())
+
+    def _places(self, job: Job, attempts: Sequence[Job]) -> Places:
+        if job.het_offset:  # The script runs, and logs, in the first part.
+            leaders = (each for each in attempts if each.attempt == (job.base, job.submit))
+            job = next(leaders, job._replace(raw_id=job.base, het_offset=0))
+        if job.restarts is None:
+            job = job._replace(restarts=len({each.submit for each in _same_job(job, attempts, later=False)}))
+        key = (job.base, job.submit, job.work_dir, job.stdout, job.ended)
+        origin, launcher = self._submissions.get(key, lambda: self._recognise(job, [job, *attempts]))
+        return Places(job, self._user, origin, self._patterns(job, origin)[0], launcher)
+
+    def _patterns(self, job: Job, origin: Origin) -> tuple[str, str]:
+        return log_patterns(job, self._store.sighting(job) if job.stdout is None else None, origin.options)
+
+    def _recognise(self, job: Job, attempts: Sequence[Job]) -> tuple[Origin, Launcher | None]:
+        origin = self._origins.of(job, attempts)
+        if job.interactive:
+            return origin, None
+        places = Places(job, self._user, origin, self._patterns(job, origin)[0])
+
+        def exists(glob: str) -> bool:
+            return any(map(self._listings.shared_status, places.paths(glob)))
+
+        comment = (job.queued and job.queued.comment) or value_of(origin.options, "comment") or ""
+        launcher = recognise(Sign(job.name, comment, places.stdout, origin.command, origin.script), exists)
+        if launcher and launcher.hostfile and not exists(launcher.hostfile):
+            launcher = launcher._replace(fixed_nodes="")
+        return origin, launcher
+
+    def _slurm_logs(self, places: Places, kept_aside: bool) -> tuple[tuple[str, ...], list[_Match]]:
+        job = places.job
+        if not job.is_launch and (job.interactive or job.start is None):
+            return (), []
+        looked, matches = [], []
+        for kind, pattern in zip(("stdout", "stderr"), self._patterns(job, places.origin), strict=True):
+            if not pattern:
+                continue
+            looked.append(os.path.abspath(expand(pattern, job, self._user)))
+            for path in self._candidates(pattern, job, kept_aside) if looked[-1] != os.devnull else ():
+                if status := status_of(path) or (status_of(aside_name(path, job)) if kept_aside else None):
+                    matches.append(_Match(_tidy(path), "wrapper" if job.is_launch else kind, status=status))
+                    break
+        return tuple(looked), matches
+
+    def _candidates(self, pattern: str, job: Job, kept_aside: bool) -> Iterator[str]:
+        """Lazily, since the first nearly always exists."""
+        yield expand(pattern, job, self._user)
+        if not job.is_launch and (seen := self._store.sighting(job._replace(queued=None))):
+            yield expand(pattern, job._replace(name=seen.name or job.name), self._user, seen.batch_host)
+        for other in other_readings(pattern, job, self._user):
+            yield from sorted(self._match(other, job, kept_aside)) if WILD in other else [other]
+
+    def _match(self, wildcard: str, job: Job, kept_aside: bool) -> list[str]:
+        paths = self._listings.match(wildcard, job.end)
+        if kept_aside:  # The file may have been moved rather than copied.
+            ending = aside_name("", job)
+            paths += [path.removesuffix(ending) for path in self._listings.match(wildcard + ending, job.end)]
+        return [_tidy(path) for path in paths]
+
+    def _step_files(self, pattern: str, job: Job, kept_aside: bool) -> list[str]:
+        def on(node: str) -> list[str]:
+            return self._match(step_wildcard(pattern, job, self._user, node), job, kept_aside)
+
+        if "N" not in letters(pattern):
+            return on("")
+        # Before 26.05 %N is the host's name, which need not be the node's.
+        return [path for node in job.nodes[:MOST_FILES] for path in on(node)] or (on(ANY) if has_id(pattern) else [])
+
+    def _programs(self, places: Places, kept_aside: bool) -> dict[str, _Match]:
+        job = places.job
+        if job.start is None or job.is_launch:
+            return {}
+        matches = [*self._named(places, kept_aside), *self._torchrun(places)]
+        for glob in self._extra_globs:
+            pattern = os.path.join(escape(job.work_dir), os.path.expanduser(glob))
+            weight = _weight_among_tasks(pattern, job, USUAL)
+            matches += [_Match(path, "program", weight) for path in self._step_files(pattern, job, kept_aside)]
+        for count in range(job.restarts or 0)[-_EARLIER_ATTEMPTS:]:
+            earlier = Places(job._replace(restarts=count), self._user, places.origin, places.stdout, places.launcher)
+            matches += [_Match(each.path, each.kind, FOREIGN) for each in self._named(earlier, kept_aside=False)]
+        return _distinct(each for each in matches if each.path != os.devnull)
+
+    def _named(self, places: Places, kept_aside: bool) -> Iterator[_Match]:
+        """The launcher's table goes first, since it knows better than the script what each file is for."""
+        patterns = [(each, logs.weight) for logs in _logs(places, "program") for each in places.patterns(logs.glob)]
+        for pattern, weight in (*patterns, *((pattern, OUTPUT) for pattern in places.origin.logs.steps)):
+            for path in self._step_files(pattern, places.job, kept_aside):
+                yield _Match(path, "program", weight, pattern)
+
+    def _torchrun(self, places: Places) -> Iterator[_Match]:
+        job = places.job
+        for pattern in places.origin.logs.torchrun:
+            # A run's folder ends in random letters, so only its time ties it to this attempt.
+            for run in self._step_files(pattern, job, kept_aside=False)[: 5 * _LAST_RUNS]:
+                status = self._listings.shared_status(run)
+                if status and (job.start or 0) - _SKEW <= status.st_mtime <= (job.end or status.st_mtime) + _SKEW:
+                    for name in _TORCHRUN_FILES:
+                        for path in self._listings.match(f"{run}/attempt_{NUMBER}/{NUMBER}/{name}", job.end):
+                            yield _Match(path, "program", _weight_among_tasks(pattern, job, USUAL))
+
+    def _wrappers(self, places: Places, known: Sequence[str]) -> list[_Match]:
+        job = places.job
+        given = [_Match(_tidy(path), "wrapper", status=self._listings.shared_status(path)) for path in known]
+        launcher = [each for logs in _logs(places, "wrapper") for each in self._launcher_logs(places, logs)]
+        matches = []
+        for group in (launcher, [each for each in given if each.status]):
+            own = job.is_launch or self._tell_only_of(job, [each for each in group if each.weight != FOREIGN])
+            matches += [each if own else each._replace(weight=FOREIGN) for each in group]
+        return matches
+
+    def _launcher_logs(self, places: Places, logs: Logs) -> list[_Match]:
+        job = places.job
+        for pattern in places.patterns(logs.glob):
+            wildcard = step_wildcard(pattern, job, self._user)
+            if wildcard.endswith(ANY) and not self._listings.shared_status(wildcard.removesuffix(ANY)):
+                continue  # Spares a listing of each folder above.
+            paths = sorted(self._listings.match(wildcard, job.submit))[-_LAST_RUNS:] if WILD in wildcard else [wildcard]
+            found = [(status, path) for path in paths if (status := self._listings.shared_status(path))]
+            if logs.one_run:  # The first run to end after the submission is the one that made it.
+                since = [each for each in found if each[0].st_mtime >= job.submit - 1]
+                found = sorted(since, key=lambda each: each[0].st_mtime)[:1]
+            if found:
+                return [_Match(_tidy(path), logs.kind, logs.weight, status=status) for status, path in found]
+        return []
+
+    def _tell_only_of(self, job: Job, wrappers: Sequence[_Match]) -> bool:
+        """Wrapper logs are appended to and shared, so an error in them is this job's only if no other run is there."""
+        if job.in_array or job.restarts:
+            return False
+
+        def announced(path: str) -> set[int]:
+            text = read_ends(path)
+            return job_ids_of(text) | ({0} if BRIDGE_FAILED.search(text) else set())
+
+        def cached(wrapper: _Match) -> set[int]:
+            return self._announced.get((wrapper.path, wrapper.status), lambda: announced(wrapper.path))
+
+        return {each for wrapper in wrappers for each in cached(wrapper)} == {job.base}
+
+
+def _logs(places: Places, kind: str) -> list[Logs]:
+    return [logs for logs in places.launcher.logs if logs.kind == kind] if places.launcher else []
+
+
+def _existing(places: Places, globs: Sequence[str]) -> list[str]:
+    return [path for glob in globs for path in places.paths(glob) if status_of(path)]
+
+
+def _tidy(path: str) -> str:
+    return path if "/../" in path else os.path.normpath(path)  # `..` may follow a link.
+
+
+def _distinct(matches: Iterable[_Match]) -> dict[str, _Match]:
+    first: dict[str, _Match] = {}
+    for each in matches:
+        first.setdefault(each.path, each)
+    return first
+
+
+def _weight_among_tasks(pattern: str, job: Job, weight: int) -> int:
+    """Tasks run side by side, so in an array only the name can tell whose a file is."""
+    return weight if not job.in_array or is_unique(pattern, job) or "a" in letters(pattern) else FOREIGN
+
+
+def _same_job(job: Job, attempts: Sequence[Job], later: bool) -> list[Job]:
+    same = (each for each in attempts if each.id == job.id and each.start is not None)
+    return [each for each in same if (each.submit > job.submit if later else each.submit < job.submit)]
+
+
+def _first_foreign_write(job: Job, attempts: Sequence[Job]) -> float:
+    if job.end is None:
+        return float("inf")
+    restarts = (max(each.start or 0, job.end + 1) for each in _same_job(job, attempts, later=True))
+    return min([job.end + _LATE, *restarts])
+
+
+def _describe(match: _Match, job: Job, late: float, kept_aside: bool) -> LogFile | None:
+    """The label is the whole first path, for `labels` to shorten."""
+    if kept_aside and match.kind != "wrapper" and (copy := status_of(aside_name(match.path, job))):
+        return LogFile(aside_name(match.path, job), match.path, match.kind, False, copy.st_size, match.weight)
+    status = match.status or status_of(match.path)
+    if status is None:
+        return None
+    dated = stat.S_ISREG(status.st_mode) and match.kind != "wrapper"
+    left_over = dated and match.kind == "program" and status.st_mtime < (job.start or 0) - _SKEW
+    weight = FOREIGN if left_over else match.weight
+    return LogFile(match.path, match.path, match.kind, dated and status.st_mtime >= late, status.st_size, weight)

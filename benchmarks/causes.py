@@ -1,6 +1,7 @@
 """Score the rules on the labelled logs, and time them: python benchmarks/causes.py [--misses] [CORPUS...]"""
 
 import argparse
+import hashlib
 import json
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from slurmtui.model import Exit, Job  # noqa: E402
 
 JOB = Job(1, 1, 0, "train", "FAILED", exit=Exit(1))
 WORK = "".join(f"epoch {step // 90} step {step} loss {1 / (step + 1):.4f} lr 3.0e-04\n" for step in range(2000))
+NAMES = "".join(f"copying /data/set/{hashlib.md5(bytes(number)).hexdigest()}.png\n" for number in range(2000))
 TRACEBACK = "Traceback (most recent call last):\n  File \"a.py\", line 3, in <module>\n    cfg['lr']\nKeyError: 'lr'\n"
 COLD = """
 import sys, time, re, slurmtui.model, slurmtui.errors
@@ -74,6 +76,8 @@ def timings(folder: Path) -> None:
     for name, text, size in (
         ("85 KB, ending in an exception", WORK + TRACEBACK, 0),
         ("85 KB, with no cause", WORK, 0),
+        ("lines that all differ, ending in an exception", NAMES + TRACEBACK, 0),
+        ("lines that all differ, with no cause", NAMES, 0),
         ("10 KB", WORK[-10_000:] + TRACEBACK, 0),
         ("10 GB", WORK + TRACEBACK, 10 * 1024**3),
     ):

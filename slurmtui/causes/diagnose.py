@@ -16,9 +16,9 @@ from slurmtui.logs.lines import line_number
 from slurmtui.model import Job, Step
 
 MOST_FILES = 64
-GLANCE = 16 * 1024  # Read first from the end of each file, and last from its start.
-SEARCH = 96 * 1024  # How far back to look through ordinary output, when the end shows nothing.
-DIG = 512 * 1024  # How far back to look through the wreckage of many ranks.
+GLANCE = 16 * 1024  # Every file gets this much of a look, whatever is left of the budget.
+SEARCH = 96 * 1024
+TAILS = (4 * 1024, GLANCE, SEARCH, 512 * 1024)  # Ever more of the end is read, until the start of the trouble shows.
 BUDGET = 2 * 1024 * 1024  # For all the files of a job, beyond the glance at each one's end.
 
 
@@ -87,28 +87,27 @@ class Diagnoser:
 
     def _root(self, log: Log, failed: bool, allowance: int) -> tuple[Mark | None, int]:
         """The root of a log's errors, and how much of the allowance it took to find."""
-        found = self._tail(log, GLANCE)
-        mark = _root_of_attempt(found, failed)
-        if log.size <= GLANCE or (mark and mark.rule.rank >= ROOT and mark.work):
-            return mark, 0
         spent = 0
-        for length in (SEARCH, DIG):
-            if spent + length + GLANCE > allowance:
-                return mark, spent
+        for length in TAILS:
+            if length > GLANCE:
+                if spent + length + GLANCE > allowance:
+                    break
+                spent += min(length, log.size)
             found = self._tail(log, length)
             mark = _root_of_attempt(found, failed)
-            spent += min(length, log.size)
-            if log.size <= length:
+            if log.size <= length or (mark and _shows_the_start(found, mark)):
                 return mark, spent
-            if found.work > AFTERMATH:
-                break
-        if (failed or mark) and (mark is None or mark.rule.rank < ROOT):
-            head = scan(log, 0, GLANCE, self._custom)
-            head.work += found.work + (AFTERMATH if found.work else 0)  # There is more work in the part between.
-            first = root_of(head, failed=True)
-            if first and first.rule.rank >= ROOT and first.rule.grip == FATAL:
-                mark = first
-            spent += GLANCE
+            if not mark and length >= GLANCE and found.calm > AFTERMATH:
+                # The end is calm. One task of many may have died long before the others were done.
+                if failed and allowance - spent >= 2 * SEARCH:
+                    spent += SEARCH
+                    if b"srun: error" in log.read(max(0, log.size - SEARCH), SEARCH):
+                        return _root_of_attempt(self._tail(log, SEARCH), failed), spent + SEARCH
+                return None, spent
+        if mark and mark.rule.rank < ROOT and not found.work and spent + GLANCE <= allowance:
+            # Nothing but wreckage as far back as was read: the job may have died as it started.
+            first = root_of(scan(log, 0, GLANCE, self._custom), failed=True)
+            return (first if first and first.rule.rank >= ROOT else mark), spent + GLANCE
         return mark, spent
 
     def _illustrate(self, record: Finding, paths: Sequence[str]) -> Finding:
@@ -136,6 +135,13 @@ def _root_of_attempt(found: Scan, failed: bool) -> Mark | None:
         if ends and any(mark.rule.rank >= ROOT and b"***" not in mark.raw for mark in found.marks[ends[-1] + 1 :]):
             del found.marks[: ends[-1] + 1]
     return root_of(found, failed)
+
+
+def _shows_the_start(found: Scan, mark: Mark) -> bool:
+    """Whether enough ordinary output comes before the errors to trust that no earlier one led to them."""
+    if mark.rule.rank >= ROOT:
+        return mark.work >= FATAL or found.calm > AFTERMATH
+    return mark.work > AFTERMATH or found.calm > 200
 
 
 def _weight(mark: Mark) -> tuple[int, int]:

@@ -29,7 +29,7 @@ CAUSES = tuple(ADVICE)
 _PARTICULARS = (
     r"[^\s'\"(\[=]*/[^\s'\")\],]*"  # paths and URLs
     r"|\b(?:0x)?(?=[a-f-]*\d)[0-9a-f][0-9a-f-]{5,}\b"  # addresses, hashes and UUIDs
-    r"|\b[a-z][\w-]*(?:\.[\w-]+){2,}\b"  # full host names
+    r"|(?<![\w.'-])[a-z][\w-]*(?:\.[\w-]+){2,}\b"  # full host names, but not quoted modules
     r"|(?<=\bon )[a-z][\w.-]*\d[\w.-]*|(?<=\bhost )[\w.-]+|(?<=\bnode )[\w.-]+"  # short ones, where a host is meant
     r"|-?\d+(?:[.,:]\d+)*(?:e[-+]?\d+)?(?: ?(?:[KMGTP]i?[Bb]|bytes)\b)?"  # numbers and sizes
 )

@@ -12,7 +12,7 @@ OPENING = Rule(
     FATAL,
     "panicked at|terminate called after|error in|error using|error",
     pattern=r"panicked at .*:$|terminate called after"
-    r"|^(?:Error in|Caused by error).*:$|^Error using |^(?:Fatal e|E)rror:$",
+    r"|On worker \d+:$|^(?:Error in|Caused by error).*:$|^Error using |^(?:Fatal e|E)rror:$",
 )
 
 # fmt: off

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from slurmtui.causes.forms import CAUSED_BY, NAMED, OPENING
-from slurmtui.causes.rule import CUSTOM, FATAL, FIRM, HINT, ROOT, SOFT, VAGUE, WRAPPER, Rule, compiled, shape
+from slurmtui.causes.rule import CUSTOM, FATAL, FIRM, HINT, ROOT, SOFT, SYMPTOM, VAGUE, WRAPPER, Rule, compiled, shape
 from slurmtui.causes.statements import Kind, Statement, as_exception, classify, readable
 from slurmtui.logs.files import Log
 
@@ -14,6 +14,7 @@ _ENTRIES = ("<module>", "_run_module_as_main", "_bootstrap", "_wrap")
 # In lines with these a number changes the meaning, so lines of one shape cannot share a reading.
 _NUMBERS_MATTER = ("xit", "ignal", "code", "status", "returned", "rc=", "STOP")
 _MESSAGE_LINES = 6  # How far below its first line an error's message may go on.
+_QUOTED_LINES = 200
 _HARMLESS = Statement(Kind.QUIET)
 
 CustomRules = Sequence[tuple[re.Pattern[str], str, str]]  # Pattern, cause and summary.
@@ -43,6 +44,7 @@ class Scan:
         self.work = 0
         self.recoveries = 0
         self.chatter = 0  # Other lines since the last error.
+        self.calm = 0  # Ordinary lines of any kind before the first error.
 
 
 def scan(log: Log, start: int, length: int, custom: CustomRules) -> Scan:
@@ -52,7 +54,10 @@ def scan(log: Log, start: int, length: int, custom: CustomRules) -> Scan:
             reader.found.work += 1  # Most lines, so they are spared the call.
         else:
             reader.take(said, raw, offset, row)
-    return reader.found
+    found = reader.found
+    if not found.marks:
+        found.calm = found.work + found.chatter
+    return found
 
 
 def _statements(log: Log, start: int, length: int, custom: CustomRules) -> Iterator[tuple[int, bytes, Statement]]:
@@ -63,6 +68,7 @@ def _statements(log: Log, start: int, length: int, custom: CustomRules) -> Itera
     known: dict[bytes, Statement] = {}
     routine: set[bytes] = set()  # What the program printed before anything went wrong.
     troubled = False
+    quoted = 0  # How many more lines a string that a shell trace has opened may take.
     for raw, form in zip(data.split(b"\n"), shape(data).split(b"\n"), strict=True):
         said = known.get(form)
         if said is None:
@@ -74,8 +80,17 @@ def _statements(log: Log, start: int, length: int, custom: CustomRules) -> Itera
                 routine.add(form)
         elif said.kind is Kind.CHATTER and form in routine:
             said = known[form] = said._replace(kind=Kind.WORK)
-        yield start, raw, (_by_custom_rule(raw, said, custom) if custom else said)
+        if quoted:
+            quoted = 0 if _unbalanced(raw) else quoted - 1
+            said = _HARMLESS
+        elif said.kind is Kind.QUIET and raw.startswith(b"+") and _unbalanced(raw):
+            quoted = _QUOTED_LINES
+        yield start, raw, (_by_custom_rule(raw, said, custom) if custom and said is not _HARMLESS else said)
         start += len(raw) + 1
+
+
+def _unbalanced(raw: bytes) -> bool:
+    return raw.replace(b"\\'", b"").count(b"'") % 2 == 1
 
 
 def _by_custom_rule(raw: bytes, said: Statement, custom: CustomRules) -> Statement:
@@ -143,7 +158,9 @@ class _Reader:
         if said.kind is Kind.CHAIN:
             self._chain = said.text
         elif said.kind is Kind.TRACEBACK:
-            logged = last.form is not None and last.form.rank in (HINT, VAGUE) and last.form.grip == SOFT
+            # A logger prints its own line first, for an exception that the program has caught.
+            from_logger = last.form is not None and last.form.rank in (HINT, VAGUE) and last.form.grip == SOFT
+            logged = from_logger and compiled(r"(?i)error|fail|exception|could not").search(last.text)
             ignored = last.text.startswith("Exception ignored")
             self._traceback = NAMED._replace(rank=HINT if ignored else ROOT, grip=FIRM if logged else FATAL)
             self._outermost, self._spawning = True, False
@@ -175,6 +192,8 @@ class _Reader:
     def _add(self, mark: Mark) -> None:
         marks = self.found.marks
         before = marks[-1] if marks and marks[-1].work == mark.work else None
+        if not marks:
+            self.found.calm = mark.work + self.found.chatter
         chain = ""
         if mark.form is NAMED:
             chain, self._chain = self._chain, ""
@@ -203,8 +222,9 @@ def _better_of(first: Mark, second: Mark, chain: str) -> Mark | None:
         if plain_first != plain_second:
             return second if plain_first else first
         return second if second.rule.rank > first.rule.rank else first
-    goes_on = second.form is None or second.rule.rank == HINT
-    own_line = second.rule.grip == FATAL or compiled(r"[a-z][\w.-]*: (?!what)").match(second.text)
+    goes_on = (second.form is None or second.rule.rank == HINT) and second.rule.grip < FATAL
+    # A tool's name or a logger's bracket starts a new message, and a peer's complaint is no part of an exception.
+    own_line = compiled(r"[a-z][\w.-]*: |\[").match(second.text) or (first.traced and second.rule.rank == SYMPTOM)
     if plain_first and not plain_second and goes_on and not own_line and second.row - first.row <= _MESSAGE_LINES:
         return second._replace(rule=second.rule._replace(rank=max(first.rule.rank, second.rule.rank)))
     return None

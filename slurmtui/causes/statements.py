@@ -15,7 +15,7 @@ LONGEST = 1000  # No pattern sees more of a line than this.
 _PREFIXES = r"(?: *\d+: |\[\w+[\d,]\](?:<\w+>)?:? ?|\(\S+ pid=[^)]*\) | +\| |\[\d{4}-[\d:.,T -]+\] )+"
 # Settings, and reports that count no errors.
 _DENIAL = r"^(?:export )?[A-Z_]+=|(?i:(?:errors?|ecc|faults|events)\W* 0$|\b(?:no|0) (?:out.of|ecc|uncorr|segm))"
-_FRAME_STARTS = ("at ", "#0", "#1", "#2", "@ ", "frame #", "raise ", "Calls: ", "... ")
+_FRAME_STARTS = ("at ", "#0 ", "#1 ", "#2 ", "@ ", "frame #", "raise ", "Calls: ", "... ")
 
 
 def _words(text: str) -> frozenset[str]:
@@ -142,8 +142,10 @@ def _is_work(text: str, words: list[str]) -> bool:
         return _EPILOGUE.isdisjoint(words) or not _WORK.isdisjoint(words)
     if not any(map(str.isdigit, text)):
         return False
-    if not _WORK.isdisjoint(words) or "%" in text or set(words) <= {"e"}:
+    if not _WORK.isdisjoint(words) or "%" in text:
         return True
+    if set(words) <= {"e"}:
+        return not text.endswith((":", ",", "]", ")"))  # A row of numbers, and not an array in an error's message.
     return words[0].endswith("ed") or bool(compiled(r" \d+(?:/| of )\d").search(text))
 
 

@@ -25,12 +25,15 @@ TOPICS = (
     Rule("host-oom", VERDICT, FATAL, "oom kill event|oom kill events|exceeded job memory limit|"
          "exceeded step memory limit|exceeded memory limit|task out of memory|tasks out of memory|"
          "exceeded virtual memory limit", "out of memory"),
+    Rule("time-limit", VERDICT, FATAL, "status is timeout|state timeout", "time limit", pattern=r"TIMEOUT"),
+    Rule("node-failure", VERDICT, FATAL, "status is node fail|state node fail", "node failure", pattern=r"NODE_FAIL"),
+    Rule("preempted", VERDICT, FATAL, "status is preempted|state preempted", "preempted", pattern=r"PREEMPTED"),
     Rule("preempted", ROOT, FATAL, "due to job requeue", "requeued"),
     Rule("cancelled", ROOT, FATAL, "cancelled at", "cancelled", pattern=r"\bJOB \d"),
     Rule("cancelled", WRAPPER, FATAL, "cancelled at|force terminated job|has been revoked|keyboardinterrupt",
          "cancelled"),
     Rule("node-failure", ROOT, FATAL, "lost communication with a remote daemon|unexpectedly failed after launch|"
-         "missed too many heartbeats|nodedied error|machine check|hardware error|kernel panic|node not responding",
+         "missed too many heartbeats|nodedied error|machine check|mce hardware error|kernel panic|node not responding",
          "node failure"),
     Rule("disk-full", ROOT, FIRM, "disk quota exceeded|quota exceeded|edquot", "disk quota exceeded",
          pattern=r"(?i)dis[kc]|edq"),
@@ -57,9 +60,10 @@ TOPICS = (
     Rule("container", ROOT, FATAL, "fatal", pattern=r"^FATAL: {3}"),
 
     # GPUs. An illegal access or a device-side assert is the program's own fault, and so an exception.
-    Rule("gpu-fault", ROOT, FATAL, "uncorrectable ecc|ecc uncorrectable|eccuncorrectable|double bit ecc|"
-         "uncorrectable nvlink|nvlink uncorrectable|gpu is lost|fallen off the bus|nvrm xid|gpu requires reset|"
-         "unable to determine the device handle|gpu hang|hw exception|uncontained ecc|contained ecc"),
+    Rule("gpu-fault", ROOT, FATAL, "uncorrectable ecc|over nvlink or a hardware error|ecc uncorrectable|"
+         "eccuncorrectable|double bit ecc|uncorrectable nvlink|nvlink uncorrectable|gpu is lost|fallen off the bus|"
+         "nvrm xid|gpu requires reset|unable to determine the device handle|gpu hang|hw exception|uncontained ecc|"
+         "contained ecc"),
     Rule("gpu-fault", ROOT, FIRM, "unspecified launch failure|busy or unavailable|cuda unknown error|"
          "cuda error unknown|cuda error launch failed|system not yet initialized|driver library version mismatch|"
          "ecc error|xid error|couldn t communicate with the nvidia driver|failed to initialize nvml|"
@@ -135,14 +139,15 @@ TOPICS = (
     # A broken link is a root. A peer that went away is more often a symptom of its death.
     Rule("network", ROOT, FATAL, "got completion|transport retry count exceeded|retry exceeded error|retry exc err|"
          "unable to reach each other|connect to failed"),
-    Rule("network", ROOT, FIRM, "no route to host|network is unreachable|name or service not known|"
-         "temporary failure in name resolution|could not resolve host|unable to resolve host|unknownhost exception|"
-         "address already in use|eaddrinuse|nameresolution error|couldn t resolve host|got async event|"
-         "no socket interface found|destination is unreachable|ibv modify qp failed|host is unreachable"),
-    Rule("network", SYMPTOM, FIRM, "connection refused|failed to tcp connect|connection reset|connection closed by|"
-         "connection timed out|collective operation timeout|nccl error|ncclremote error|ncclsystem error|"
-         "communicator was aborted|distbackend error|distnetwork error|diststore error|socket timeout|"
-         "socket has timed out|connection error|rendezvoustimeout error|rendezvousconnection error|"
+    Rule("network", ROOT, FIRM, "no route to host|ofi poll failed|undeliverable|http connection failed|"
+         "network is unreachable|name or service not known|temporary failure in name resolution|"
+         "could not resolve host|unable to resolve host|unknownhost exception|address already in use|eaddrinuse|"
+         "nameresolution error|couldn t resolve host|got async event|no socket interface found|"
+         "destination is unreachable|ibv modify qp failed|host is unreachable"),
+    Rule("network", SYMPTOM, FIRM, "connection refused|connection failed|failed to tcp connect|connection reset|"
+         "connection closed by|connection timed out|collective operation timeout|nccl error|ncclremote error|"
+         "ncclsystem error|communicator was aborted|distbackend error|distnetwork error|diststore error|"
+         "socket timeout|socket has timed out|connection error|rendezvoustimeout error|rendezvousconnection error|"
          "max retries exceeded|read timed out|connecttimeout|deadline exceeded|failed to connect|could not connect|"
          "couldn t connect|unable to connect|connect exception|sockettimeout exception|timed out waiting ms|"
          "nccl operations have failed|connection aborted|urlopen error|communication connection failure|"
@@ -154,6 +159,7 @@ TOPICS = (
          "corrupted double linked|invalid next size|stack smashing detected|buffer overflow detected|"
          "addresssanitizer|malloc invalid|free invalid|memory corruption|unaligned tcache", "memory corrupted"),
     Rule("crash", ROOT, FATAL, "assertion", pattern=r": Assertion [`'‘].*failed\.$"),
+    Rule("crash", ROOT, FATAL, "exitcode", "segmentation fault", pattern=r"exitcode: -11\b"),
     Rule("crash", ROOT, FATAL, "segmentation fault|sigsegv|caught segfault|segmentation violation|"
          "overflowed its stack", "segmentation fault"),
     Rule("crash", ROOT, FATAL, "illegal instruction|sigill|caught illegal operation", "illegal instruction"),

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import groupby
 from signal import Signals
 
@@ -176,9 +176,14 @@ class DemoCluster:
         self._change(("scontrol", "update", *map("=".join, fields.items())), ids, update)
 
     def pin(self, pins: Sequence[Pin]) -> None:
+        refusals = []
         for pin in pins:
-            with suppress(Refused):
+            try:
                 self.update([pin.id], {"ExcNodeList": pin.excluded, "ReqNodeList": pin.required})
+            except Refused as refusal:
+                refusals.append(refusal)
+        if refusals:
+            raise refusals[0]
 
     def hold(self, ids: Sequence[str]) -> None:
         self._change(("scontrol", "uhold"), ids, lambda run: run.note(held=run.job.pending))

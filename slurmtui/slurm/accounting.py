@@ -7,7 +7,7 @@ from sys import intern
 
 from slurmtui.indices import Indices, parse_throttle
 from slurmtui.model import Job, parse_tres
-from slurmtui.slurm.fields import TOKEN, duration, exit_of, moment, number, table, word
+from slurmtui.slurm.fields import TOKEN, duration, exit_of, log_pattern, moment, number, table, word
 from slurmtui.slurm.runner import TIMEOUT, Extras, Runner
 
 BATCH = 500
@@ -17,6 +17,10 @@ _FIELDS = (
     *("Start", "End", "ElapsedRaw", "TimelimitRaw", "NodeList", "AllocTRES", "ReqTRES", "WorkDir", "SubmitLine"),
 )
 _LATER_FIELDS = {"FailedNode": (23, 2), "StdOut": (24, 5), "StdErr": (24, 5), "Restarts": (24, 11)}
+_SHOWN = (
+    *("JobID", "State", "ExitCode", "DerivedExitCode", "Submit", "Start", "End", "Timelimit", "NodeList"),
+    *("ReqTRES", "AllocTRES"),
+)
 _FAILURES = "BF,DL,F,NF,OOM,PR,TO"
 _ENDS = f"{_FAILURES},CA,CD,RQ,RS,RV"
 _LONG_HISTORY_TIMEOUT = 180.0  # sacct says nothing until it has every row, and 500,000 take it 20 s.
@@ -38,19 +42,28 @@ class Accounting:
     def look_up(self, numbers: Collection[int]) -> list[Job]:
         ids = [str(each) for each in sorted(numbers) if each > 0]
         batches = (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
-        return [job for batch in batches for job in self._read([f"--jobs={','.join(batch)}"], TIMEOUT)]
+        jobs = (job for batch in batches for job in self._read([f"--jobs={','.join(batch)}"], TIMEOUT))
+        # A task can come twice: under its array's id in one batch, and its own in another.
+        return list({(job.id, job.attempt, job.start): job for job in jobs}.values())
+
+    def raw_record(self, job: Job) -> str:
+        words = (*SACCT, f"--user={self._uid}", "-X", "-D", f"--jobs={job.raw_id}", f"--format={','.join(_SHOWN)}")
+        rows = table(self._runner.stream(words), len(_SHOWN), list, "sacct")
+        own = (row for row in rows if job.task_id is None or row[0] == job.id)
+        return "\n\n".join("\n".join(map("=".join, zip(_SHOWN, row, strict=True))) for row in own)
 
     def _read(self, which: list[str], timeout: float) -> list[Job]:
         if not self._fields:
             # Asking for a field that the release lacks is an error.
-            release = tuple(map(int, re.findall(r"[0-9]+", read_version(self._runner))[:2]))
+            release = _read_release(self._runner)
             self._fields = _FIELDS + tuple(field for field, first in _LATER_FIELDS.items() if release >= first)
         words = (*SACCT, f"--user={self._uid}", "-X", "-D", f"--format={','.join(self._fields)}", *which)
         return table(self._runner.stream(words, Extras(timeout)), len(self._fields), _parse_job, "sacct")
 
 
-def read_version(runner: Runner) -> str:
-    return runner.text(("sacct", "-V")).strip().rpartition(" ")[2]
+def _read_release(runner: Runner) -> tuple[int, ...]:
+    found = re.search(r"^slurm\S* ([0-9]+)\.([0-9]+)", runner.text(("sacct", "-V")), re.M)
+    return tuple(map(int, found.groups())) if found else ()
 
 
 @lru_cache(maxsize=256)
@@ -60,30 +73,32 @@ def parse_state(field: str) -> tuple[str, int | None]:
     return intern(state), number(uid)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def _shared(field: str) -> int:
-    """An array's tasks repeat their id and submit time; one int for all saves a tenth of the memory."""
+    """Jobs repeat array ids, submit times and run times; one int for all saves a tenth of the memory."""
     return int(field)
 
 
 def _parse_job(row: Sequence[str]) -> Job:
     # Unpacked by position, and built without keywords: this runs 50,000 times at start.
-    (shown_id, raw_id, name, state, exit_code, derived, partition, account, qos, submit) = row[:10]
+    (shown_id, raw, name, state, exit_code, derived, partition, account, qos, submit) = row[:10]
     (start, end, elapsed, limit, node_list, allocated, requested, work_dir, submit_line, *later) = row[10:]
+    base = raw_id = int(raw)
     index = waiting = throttle = het_offset = None
-    base, _, tasks = shown_id.partition("_")
-    if tasks:
+    leader, _, tasks = shown_id.partition("_")
+    if tasks.isdecimal():
+        base, index = _shared(leader), _shared(tasks)
+    elif tasks:
         tasks = tasks.strip("[]")
-        index, throttle = number(tasks.partition("%")[0]), parse_throttle(tasks)
+        base, index, throttle = int(leader), number(tasks.partition("%")[0]), parse_throttle(tasks)
         waiting = Indices.parse(tasks) if index is None else None
-    elif "+" in base:
-        base, _, part = base.partition("+")
-        het_offset = int(part)
+    elif "+" in leader:
+        base, het_offset = map(int, leader.split("+"))
     state, cancelled_by = parse_state(state)
     node_list = word(node_list)
     return Job(
-        _shared(base),
-        _shared(raw_id),
+        base,
+        raw_id,
         _shared(submit),
         intern(name),
         state,
@@ -107,7 +122,7 @@ def _parse_job(row: Sequence[str]) -> Job:
         parse_tres(requested),
         intern(work_dir),
         intern(submit_line),
-        word(later[1]) if len(later) > 1 else None,
+        log_pattern(later[1], work_dir, bool(tasks)) if len(later) > 1 else None,
         word(later[2]) if len(later) > 2 else None,
         number(later[3]) if len(later) > 3 else None,
     )

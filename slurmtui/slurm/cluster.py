@@ -5,6 +5,7 @@ import pwd
 import re
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from slurmtui import hostlist
 from slurmtui.cluster import Pin, Sbatch
@@ -17,6 +18,9 @@ from slurmtui.slurm.runner import Extras, Runner
 _CHANGE = Extras(timeout=60, changes_jobs=True)
 _LIST_BYTES = 60_000  # Linux allows one argument 128 KiB.
 _PINS_A_CALL = 500
+_SCRIPT = re.compile(r"^#!.*", re.M | re.S)  # A site's wrapper may print a notice first.
+_STORED_HEADER = re.compile(r"(?:Batch Script|Environment used) for [0-9].*\n-{20,}\n")
+_NEW_ID = re.compile(r"^(?:Submitted batch job )?([0-9]+)(?:;\S+| on cluster \S+)?$", re.M)
 
 
 def _find_owner(user: str | None) -> tuple[str, int]:
@@ -38,6 +42,7 @@ class SlurmCluster:
         self.user, self.uid = _find_owner(user)
         self.own = self.uid == os.getuid()
         self._runner = Runner()
+        self._queue = queue.Queue(self._runner, self.uid)
         self._accounting = Accounting(self._runner, self.uid)
         self._site: Site | None = None
 
@@ -55,7 +60,7 @@ class SlurmCluster:
         return self._site
 
     def queue(self, base: int | None = None) -> list[Job]:
-        return queue.read_queue(self._runner, self.uid, base)
+        return self._queue.read(base)
 
     def exclusions(self, base: int) -> dict[int, str]:
         return queue.read_exclusions(self._runner, base)
@@ -75,10 +80,10 @@ class SlurmCluster:
         return site.read_partitions(self._runner)
 
     def limits(self, qos: str) -> Limits:
-        return site.read_limits(self._runner, qos)
+        return site.read_limits(self._runner, qos) if qos and self.site().accounting else Limits()
 
     def fair_shares(self) -> dict[str, float]:
-        return site.read_fair_shares(self._runner, self.user)
+        return site.read_fair_shares(self._runner, self.user) if self.site().accounting else {}
 
     def neighbours(self, node: str) -> list[Neighbour]:
         return queue.read_neighbours(self._runner, node)
@@ -100,33 +105,30 @@ class SlurmCluster:
     def raw_record(self, job: Job) -> str:
         if job.in_queue:
             return self._runner.text(("scontrol", "--local", "-d", "show", "job", _single_id(job)))
-        fields = "--format=JobID,State,ExitCode,DerivedExitCode,Submit,Start,End,Timelimit,NodeList,ReqTRES,AllocTRES"
-        names, *rows = self._runner.text(("sacct", "--local", "-XDP", f"--jobs={job.raw_id}", fields)).splitlines()
-        records = (dict(zip(names.split("|"), row.split("|"), strict=False)) for row in rows)
-        own = (record for record in records if not job.in_array or job.waiting or record["JobID"] == job.id)
-        return "\n\n".join("\n".join(f"{name}={value}" for name, value in record.items()) for record in own)
+        return self._accounting.raw_record(job)
 
     def script(self, job: Job) -> bytes | None:
-        script = ""
+        # The later parts of a heterogeneous job have only a stand-in script.
+        owner = job.raw_id if job.het_offset is None else job.base
+        output = ""
         if job.in_queue:
-            try:
-                script = self._runner.text(("scontrol", "write", "batch_script", str(job.raw_id), "-"), _CHANGE)
-            except Refused:  # The controller has just forgotten it.
-                script = ""
-        if not script.startswith("#!") and self.site().stores_scripts:
-            script = self._stored(job, "--batch-script")
-            if self.site().version < "23":
-                script = script.removesuffix("\n")  # 22.05 adds one.
-        return os.fsencode(script) if script.startswith("#!") else None
+            with suppress(Refused):  # The controller has just forgotten it.
+                output = self._runner.text(("scontrol", "write", "batch_script", str(owner), "-"), _CHANGE)
+        found = _SCRIPT.search(output)
+        if not found and self.site().stores_scripts:
+            added = "\n" if self.site().version < "23" else ""  # 22.05 ends it with a newline of its own.
+            found = _SCRIPT.search(self._stored(job, "--batch-script").removesuffix(added))
+        return os.fsencode(found[0]) if found else None
 
     def environment(self, job: Job) -> str | None:
         stored = self._stored(job, "--env-vars") if self.site().stores_environments else ""
         return stored if "=" in stored else None
 
     def _stored(self, job: Job, option: str) -> str:
-        output = self._runner.text(("sacct", "--local", option, f"--jobs={_single_id(job)}"))
-        # Two header lines come before each record, and a range of tasks can give several records.
-        return [*re.split(r"(?:Batch Script|Environment used) for [0-9]\S*\n-{20,}\n", output), ""][1]
+        # The bare id of an array or a heterogeneous job gives a record for each part. A script may quote a header.
+        single = job.waiting is None and job.het_offset is None
+        output = self._runner.text(("sacct", "--local", option, f"--jobs={job.id if single else job.base}"))
+        return [*_STORED_HEADER.split(output, maxsplit=1 if single else 2), ""][1]
 
     def shell_command(self, job: Job, node: str) -> list[str]:
         return [*_step_on(job, node), "--pty", os.environ.get("SHELL") or "bash"]
@@ -134,7 +136,7 @@ class SlurmCluster:
     def submit(self, call: Sbatch) -> int:
         self._check_owner()
         extras = _CHANGE._replace(stdin=call.stdin, environment=call.environment, folder=call.folder, umask=call.umask)
-        found = re.findall(r"^([0-9]+)(?:;\S+)?$", self._runner.text(("sbatch", *call.arguments), extras), re.M)
+        found = _NEW_ID.findall(self._runner.text(("sbatch", *call.arguments), extras))
         if not found:
             raise SlurmUnavailable("sbatch printed no job id")
         return int(found[-1])
@@ -147,7 +149,7 @@ class SlurmCluster:
         self._change([("scontrol", "update", f"JobId={each}", *settings) for each in ids])
 
     def pin(self, pins: Sequence[Pin]) -> None:
-        # Slurm takes nodes for one task at a time, and scontrol reads many commands from stdin in one process.
+        # Slurm takes nodes for one task at a time, and scontrol reads many commands from stdin, going on past errors.
         lines = []
         for pin in pins:
             count = len(hostlist.expand(pin.required))
@@ -175,6 +177,7 @@ class SlurmCluster:
                 self._runner.text(words, _CHANGE._replace(stdin=stdin))
             except Refused as refusal:
                 refusals.append(refusal)
+        self._queue.expect_changes()
         if refusals:
             raise refusals[0]
 
@@ -184,7 +187,7 @@ class SlurmCluster:
 
 
 def _single_id(job: Job) -> str:
-    return job.id if job.waiting is None else f"{job.base}_{job.waiting[0]}" if job.in_queue else str(job.base)
+    return job.id if job.waiting is None else f"{job.base}_{job.waiting[0]}"
 
 
 def _step_on(job: Job, node: str) -> tuple[str, ...]:

@@ -69,6 +69,13 @@ def moment(field: str) -> int | None:
 
 
 @lru_cache(maxsize=1024)
+def log_pattern(field: str, work_dir: str, in_array: bool) -> str:
+    """Empty for Slurm's default, which each release spells in its own way."""
+    default = "slurm-%A_%a.out" if in_array else "slurm-%j.out"
+    return "" if field in (default, f"{work_dir}/{default}") else word(field)
+
+
+@lru_cache(maxsize=1024)
 def duration(field: str) -> int | None:
     """None for UNLIMITED, Partition_Limit and the like."""
     return int(parse_duration(field)) if field[:1].isdecimal() else None

@@ -1,12 +1,25 @@
 """squeue: the jobs that the controller has."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from sys import intern
 
 from slurmtui.errors import SlurmUnavailable
 from slurmtui.indices import Indices, parse_throttle
 from slurmtui.model import FINAL, WAITING, Job, Neighbour, Queued, parse_tres
-from slurmtui.slurm.fields import TOKEN, duration, exit_of, moment, number, output_format, size, table, word
+from slurmtui.slurm.fields import (
+    TOKEN,
+    Record,
+    duration,
+    exit_of,
+    log_pattern,
+    moment,
+    number,
+    output_format,
+    size,
+    table,
+    word,
+)
 from slurmtui.slurm.runner import Runner
 
 _FIELDS = (
@@ -16,24 +29,74 @@ _FIELDS = (
     *("WorkDir", "Command", "StdOut", "StdErr", "Comment", "Requeue", "Deadline", "ReqNodes", "MinMemory"),
 )
 _SQUEUE = ("squeue", "--local", "--all", "--noheader")
+_IDS_A_CALL = 10_000  # Linux allows one argument 128 KiB.
 
 
-def read_queue(runner: Runner, uid: int, base: int | None) -> list[Job]:
-    which = f"--user={uid}" if base is None else f"--jobs={base}"
-    words = (*_SQUEUE, "--states=all", which, "-O", output_format(_FIELDS))
+class Queue:
+    """Reads the queue, and undoes squeue's merging of pending tasks.
+
+    A task that was requeued, pinned or held has its own record, but squeue prints it as part of its array's range, with
+    the range's fields. Only --array stops that, and it also prints 100,000 rows for a range of 100,000.
+    """
+
+    def __init__(self, runner: Runner, uid: int) -> None:
+        self._runner = runner
+        self._uid = uid
+        self._unmerged: set[Job] = set()  # Ranges that hid nothing, so that a poll with no news is one call.
+
+    def read(self, base: int | None) -> list[Job]:
+        which = f"--user={self._uid}" if base is None else f"--jobs={base}"
+        jobs = self._jobs(which)
+        ranges = {job for job in jobs if job.waiting and job.pending and not job.throttle}  # Merging drops a throttle.
+        if doubtful := ranges - self._unmerged if base is None else ranges:
+            jobs = self._unmerge(jobs, {job.base for job in doubtful}, which)
+        if base is None:
+            self._unmerged = ranges.intersection(jobs)
+        return jobs
+
+    def expect_changes(self) -> None:
+        self._unmerged = set()
+
+    def _jobs(self, *which: str) -> list[Job]:
+        rows = _ask(self._runner, (*which, "-O", output_format(_FIELDS)), len(_FIELDS), _parse_job)
+        return [job for owner, job in rows if owner == self._uid]
+
+    def _unmerge(self, jobs: list[Job], bases: set[int], which: str) -> list[Job]:
+        words = (which, "--array", "-O", output_format(("JobID", "ArrayJobID", "Reason")))
+        records = _ask(self._runner, words, 3, lambda row: _parse_record(*row))
+        reasons = {raw_id: reason for raw_id, base, reason in records if base in bases}
+        ids = [str(raw_id) for raw_id in reasons.keys() - {job.raw_id for job in jobs}]
+        batches = (",".join(ids[start : start + _IDS_A_CALL]) for start in range(0, len(ids), _IDS_A_CALL))
+        hidden = [task for batch in batches for task in self._jobs(f"--user={self._uid}", f"--jobs={batch}")]
+        return [_without(job, hidden, reasons) for job in jobs] + hidden
+
+
+@lru_cache(maxsize=16)  # A range repeats one row for each of its tasks.
+def _parse_record(raw_id: str, base: str, reason: str) -> tuple[int, int, str]:
+    return int(raw_id), int(base), word(reason)
+
+
+def _without(job: Job, hidden: list[Job], reasons: dict[int, str]) -> Job:
+    if not (job.waiting and job.queued and job.raw_id in reasons):
+        return job
+    rest = job.waiting.without(index for task in hidden if task.base == job.base for index in task.indices)
+    job = job._replace(waiting=rest, queued=job.queued._replace(reason=reasons[job.raw_id]))
+    return job.task(rest[0]) if len(rest) == 1 else job
+
+
+def _ask(runner: Runner, words: Sequence[str], width: int, parse: Callable[[Sequence[str]], Record]) -> list[Record]:
     try:
-        rows = table(runner.stream(words), len(_FIELDS), _parse_job, "squeue")
+        return table(runner.stream((*_SQUEUE, "--states=all", *words)), width, parse, "squeue")
     except SlurmUnavailable as error:
         if "Invalid job id" in str(error):
             return []
         raise
-    return [job for owner, job in rows if owner == uid]
 
 
 def read_exclusions(runner: Runner, base: int) -> dict[int, str]:
     # On 22.05 this field has only its one-letter name, which cannot be mixed with the long ones.
-    words = (*_SQUEUE, "--states=all", f"--jobs={base}", "-o", f"%A{TOKEN}%x{TOKEN}")
-    return dict(table(runner.stream(words), 2, lambda row: (int(row[0]), word(row[1])), "squeue"))
+    words = (f"--jobs={base}", "--array", "-o", f"%A{TOKEN}%x{TOKEN}")
+    return dict(_ask(runner, words, 2, lambda row: (int(row[0]), word(row[1]))))
 
 
 def read_neighbours(runner: Runner, node: str) -> list[Neighbour]:
@@ -101,4 +164,4 @@ def _log_patterns(field: dict[str, str]) -> tuple[str, str]:
     # 22.05 fills in the default name itself, and wrongly for array tasks.
     if stdout == f"{field['WorkDir']}/slurm-{field['JobID']}.out":
         stdout = ""
-    return stdout, stderr
+    return log_pattern(stdout, field["WorkDir"], bool(word(field["ArrayTaskID"]))), stderr

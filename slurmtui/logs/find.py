@@ -237,14 +237,17 @@ class Finder:
         if job.in_array or job.restarts:
             return False
 
-        def announced(path: str) -> set[int]:
-            text = read_ends(path)
-            return job_ids_of(text) | ({0} if BRIDGE_FAILED.search(text) else set())
+        def runs_in(wrapper: _Match) -> set[int]:
+            version = wrapper.status and (wrapper.status.st_size, wrapper.status.st_mtime)
+            return self._announced.get((wrapper.path, version), lambda: _runs_in(wrapper.path))
 
-        def cached(wrapper: _Match) -> set[int]:
-            return self._announced.get((wrapper.path, wrapper.status), lambda: announced(wrapper.path))
+        return {run for wrapper in wrappers for run in runs_in(wrapper)} == {job.base}
 
-        return {each for wrapper in wrappers for each in cached(wrapper)} == {job.base}
+
+def _runs_in(path: str) -> set[int]:
+    """The jobs that a wrapper log announces, and 0 for a launch that gave none."""
+    text = read_ends(path)
+    return job_ids_of(text) | ({0} if BRIDGE_FAILED.search(text) else set())
 
 
 def _logs(places: Places, kind: str) -> list[Logs]:

@@ -98,7 +98,7 @@ _SUBMITIT = Launcher(
         Sign(command=r"submission_file_[0-9a-f]{32}\.sh$"),
     ),
     logs=_streams("{out}/{id}_%t_log.?", weight=OUTPUT),
-    requeue_only="submitit finds its work by job id, so once Slurm forgets the job only the Python program can rerun it",
+    requeue_only="submitit finds its work by job id, so a new job would find none: run the Python program again",
     keeps_log_names=True,
     warning="a Python program that has already seen the failure will not collect the new result",
 )

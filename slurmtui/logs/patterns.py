@@ -34,7 +34,7 @@ def other_readings(pattern: str, job: Job, user: str, batch_host: str = "") -> l
     if "\\" in pattern:
         paths.append(pattern.replace("\\", ""))  # 26.05 drops a doubled one too.
     for folder in (job.work_dir, escape(job.work_dir)):
-        # squeue puts the folder before a relative pattern, though Slurm expands nothing in it.
+        # squeue puts the folder before the default name too, and then Slurm expands nothing in it.
         if folder and pattern.startswith(folder + "/"):
             paths.append(job.work_dir + _fill(pattern.removeprefix(folder), values))
     if has_id(pattern):
@@ -50,11 +50,9 @@ def step_wildcard(pattern: str, job: Job, user: str, node: str = ANY) -> str:
 
 def _values(job: Job, user: str, host: str) -> dict[str, int | str]:
     task = _NO_TASK if job.task_id is None else job.task_id
-    return {
-        **{"j": job.raw_id, "J": job.raw_id, "A": job.base if job.in_array else job.raw_id, "a": task, "b": task % 10},
-        **{"x": job.name, "u": user, "s": "batch", "n": 0, "t": 0, "r": job.restarts or 0},
-        "N": host or (job.queued and job.queued.batch_host) or next(iter(job.nodes), "%N"),
-    }
+    host = host or (job.queued and job.queued.batch_host) or next(iter(job.nodes), "%N")
+    ids = {"j": job.raw_id, "J": job.raw_id, "A": job.base if job.in_array else job.raw_id, "a": task, "b": task % 10}
+    return {**ids, "x": job.name, "u": user, "N": host, "s": "batch", "n": 0, "t": 0, "r": job.restarts or 0}
 
 
 def _fill(pattern: str, values: Mapping[str, int | str]) -> str:
@@ -64,7 +62,8 @@ def _fill(pattern: str, values: Mapping[str, int | str]) -> str:
     def fill(found: re.Match[str]) -> str:
         if found[0] == "%%":
             return "%"
-        value, width = values.get(found[2], found[0]), min(int(found[1][:9] or 0), 10)
+        unknown = found[0][1:] if found[1] else found[0]  # %z stays as it is, and %3z loses its sign.
+        value, width = values.get(found[2], unknown), min(int(found[1][:9] or 0), 10)
         if value == NUMBER:
             return f"{WILD}{min(width, 9)}"
         return str(value).zfill(width) if isinstance(value, int) else value
@@ -105,15 +104,15 @@ def log_patterns(job: Job, sighting: Sighting | None, options: Sequence[Option])
         stdout, stderr = sighting.stdout, sighting.stderr
     else:
         stdout, stderr = value_of(options, "output") or "", value_of(options, "error") or ""
-    stdout = _absolute(stdout or ("slurm-%A_%a.out" if job.in_array else "slurm-%j.out"), job.work_dir)
+    default = os.path.join(escape(job.work_dir), "slurm-%A_%a.out" if job.in_array else "slurm-%j.out")
+    stdout = _absolute(stdout, job.work_dir) if stdout else default
     stderr = stderr and _absolute(stderr, job.work_dir)
     return stdout, "" if stderr == stdout else stderr
 
 
 def _absolute(pattern: str, folder: str) -> str:
-    if pattern.lower() == "none":
-        return os.devnull
-    return os.path.join(folder.replace("\\", "\\\\") if "\\" in pattern else escape(folder), pattern)
+    # Not escaped: Slurm expands the folder along with a name that the user gave.
+    return os.devnull if pattern.lower() == "none" else os.path.join(folder, pattern)
 
 
 def tagged(pattern: str, tag: str) -> str:

@@ -14,8 +14,14 @@ _IN_QUOTES = re.compile(_EXPANSION)
 _PIECE = re.compile(rf"""{_EXPANSION}|"(?P<double>(?:\\.|[^"\\])*)"|'(?P<single>[^']*)'|\\(?P<escaped>.)""")
 _MORE_OPTIONS = re.compile(r'(?i)"?\$\{?\w*(?:arg|opt|flag|param)\w*(?:\[@\])?\}?"?')
 _AS_LETTERS = {
-    **{"SLURM_JOB_ID": "%j", "SLURM_JOBID": "%j", "SLURM_ARRAY_JOB_ID": "%A", "SLURM_ARRAY_TASK_ID": "%a"},
-    **{"SLURM_JOB_NAME": "%x", "SLURM_RESTART_COUNT": "%r", "SLURM_JOB_USER": "%u", "USER": "%u"},
+    "SLURM_JOB_ID": "%j",
+    "SLURM_JOBID": "%j",
+    "SLURM_ARRAY_JOB_ID": "%A",
+    "SLURM_ARRAY_TASK_ID": "%a",
+    "SLURM_JOB_NAME": "%x",
+    "SLURM_RESTART_COUNT": "%r",
+    "SLURM_JOB_USER": "%u",
+    "USER": "%u",
 }
 # srun's options that take no separate value. Past the first word that is no option, a -o is the program's own.
 _SRUN_FLAG = re.compile(

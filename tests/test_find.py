@@ -73,7 +73,7 @@ def calls(work, monkeypatch):
     [
         ("%x-%u-%A_%3a-%b-%j-%N", TASK, "fit-ada-47_013-3-52-gpu1"),
         ("%A-%a-%s-%t-%r", JOB, "47-4294967294-batch-0-0"),
-        ("%12j %4x %z %3z %%j %", JOB, "0000000047 fit %z 3z %j %"),
+        ("%12j %4x %z %3z %%j %", JOB, "0000000047 fit %z %3z %j %"),
         (r"c\%j_%j.log", JOB, "c%j_%j.log"),
         (escape("5%j%%"), JOB, "5%j%%"),
         (escape("a\\%j"), JOB, "a\\%j"),

@@ -114,7 +114,7 @@ class Finder:
             job = next(leaders, job._replace(raw_id=job.base, het_offset=0))
         if job.restarts is None:
             job = job._replace(restarts=len({each.submit for each in _same_job(job, attempts, later=False)}))
-        key = (job.base, job.submit, job.work_dir, job.stdout, job.ended)
+        key = (job.base, job.submit, job.work_dir, job.stdout, job.ended, bool(attempts))
         origin, launcher = self._submissions.get(key, lambda: self._recognise(job, [job, *attempts]))
         return Places(job, self._user, origin, self._patterns(job, origin)[0], launcher)
 
@@ -275,8 +275,8 @@ def _weight_among_tasks(pattern: str, job: Job, weight: int) -> int:
 
 
 def _same_job(job: Job, attempts: Sequence[Job], later: bool) -> list[Job]:
-    same = (each for each in attempts if each.id == job.id and each.start is not None)
-    return [each for each in same if (each.submit > job.submit if later else each.submit < job.submit)]
+    others = (each for each in attempts if (each.submit > job.submit if later else each.submit < job.submit))
+    return [each for each in others if each.id == job.id and each.start is not None]
 
 
 def _first_foreign_write(job: Job, attempts: Sequence[Job]) -> float:

@@ -27,10 +27,10 @@ def expand(pattern: str, job: Job, user: str, batch_host: str = "") -> str:
 def other_readings(pattern: str, job: Job, user: str, batch_host: str = "") -> list[str]:
     """Paths and wildcards to try when `expand` names no file: releases differ, and the record may have changed."""
     values = _values(job, user, batch_host)
-    paths = [
-        _fill(pattern, {letter: value for letter, value in values.items() if letter not in unknown})
-        for unknown in ("r", "rb")  # They came with 25.11 and 24.11.
-    ]
+    paths = [_fill(pattern, values).removesuffix("%")]  # 26.05 drops a last, lone sign.
+    for unknown in ("r", "rb"):  # They came with 25.11 and 24.11.
+        known = {letter: value for letter, value in values.items() if letter not in unknown}
+        paths.append(_fill(_without_unknown_widths(pattern, known), known))
     if "\\" in pattern:
         paths.append(pattern.replace("\\", ""))  # 26.05 drops a doubled one too.
     for folder in (job.work_dir, escape(job.work_dir)):
@@ -40,6 +40,11 @@ def other_readings(pattern: str, job: Job, user: str, batch_host: str = "") -> l
     if has_id(pattern):
         paths.append(_fill(pattern, values | dict.fromkeys("NSx", ANY)))
     return [path for path in dict.fromkeys(paths) if path != _fill(pattern, values)]
+
+
+def _without_unknown_widths(pattern: str, known: Mapping[str, int | str]) -> str:
+    """On 22.05 and 24.11, %z stays as it is but %3z becomes 3z."""
+    return _LETTER.sub(lambda found: found[0][1:] if found[1] and found[2] not in known else found[0], pattern)
 
 
 def step_wildcard(pattern: str, job: Job, user: str, node: str = ANY) -> str:
@@ -62,8 +67,7 @@ def _fill(pattern: str, values: Mapping[str, int | str]) -> str:
     def fill(found: re.Match[str]) -> str:
         if found[0] == "%%":
             return "%"
-        unknown = found[0][1:] if found[1] else found[0]  # %z stays as it is, and %3z loses its sign.
-        value, width = values.get(found[2], unknown), min(int(found[1][:9] or 0), 10)
+        value, width = values.get(found[2], found[0]), min(int(found[1][:9] or 0), 10)
         if value == NUMBER:
             return f"{WILD}{min(width, 9)}"
         return str(value).zfill(width) if isinstance(value, int) else value

@@ -48,8 +48,8 @@ class Accounting:
 
     def raw_record(self, job: Job) -> str:
         words = (*SACCT, f"--user={self._uid}", "-X", "-D", f"--jobs={job.raw_id}", f"--format={','.join(_SHOWN)}")
-        rows = table(self._runner.stream(words), len(_SHOWN), list, "sacct")
-        own = (row for row in rows if job.task_id is None or row[0] == job.id)
+        rows = table(self._runner.stream(words, Extras(epoch_times=False)), len(_SHOWN), list, "sacct")
+        own = (row for row in rows if job.task_id is None or row[0] == job.id or "[" in row[0])
         return "\n\n".join("\n".join(map("=".join, zip(_SHOWN, row, strict=True))) for row in own)
 
     def _read(self, which: list[str], timeout: float) -> list[Job]:

@@ -104,7 +104,8 @@ class SlurmCluster:
 
     def raw_record(self, job: Job) -> str:
         if job.in_queue:
-            return self._runner.text(("scontrol", "--local", "-d", "show", "job", _single_id(job)))
+            words = ("scontrol", "--local", "-d", "show", "job", _single_id(job))
+            return self._runner.text(words, Extras(epoch_times=False))
         return self._accounting.raw_record(job)
 
     def script(self, job: Job) -> bytes | None:
@@ -126,7 +127,8 @@ class SlurmCluster:
 
     def _stored(self, job: Job, option: str) -> str:
         # The bare id of an array or a heterogeneous job gives a record for each part. A script may quote a header.
-        single = job.waiting is None and job.het_offset is None
+        # A task that never started has no record of its own, and is found only under the array's id.
+        single = job.het_offset is None and not (job.in_array and job.start is None)
         output = self._runner.text(("sacct", "--local", option, f"--jobs={job.id if single else job.base}"))
         return [*_STORED_HEADER.split(output, maxsplit=1 if single else 2), ""][1]
 

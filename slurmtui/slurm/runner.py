@@ -29,6 +29,7 @@ class Extras(NamedTuple):
 
     timeout: float = TIMEOUT
     changes_jobs: bool = False
+    epoch_times: bool = True  # Off for output that people read.
     stdin: bytes = b""
     environment: Mapping[str, str] | None = None
     folder: str | None = None
@@ -51,7 +52,7 @@ class Runner:
         self._programs: dict[str, str] = {}
         self._closed = False
         self._environment = {name: value for name, value in os.environ.items() if not name.startswith(_HIDDEN)}
-        self._environment |= {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
+        self._environment["SLURM_BITSTR_LEN"] = "0"
 
     def text(self, words: Sequence[str], extras: Extras = PLAIN) -> str:
         return os.fsdecode(b"".join(self.stream(words, extras)))
@@ -93,6 +94,7 @@ class Runner:
             raise SlurmUnavailable("slurmtui is closing")
         if words[0] not in self._programs:
             self._programs[words[0]] = locate(words[0])
+        reading = self._environment | {"SLURM_TIME_FORMAT": "%s" if extras.epoch_times else "standard"}
         try:
             child = subprocess.Popen(
                 words,
@@ -100,7 +102,7 @@ class Runner:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env=self._environment if extras.environment is None else extras.environment,
+                env=reading if extras.environment is None else extras.environment,
                 cwd=extras.folder,
                 umask=-1 if extras.umask is None else extras.umask,
                 start_new_session=True,  # A site's wrapper script may have children, and they must end with it.

@@ -169,6 +169,10 @@ class Job(NamedTuple):
         """One task out of a range."""
         return self._replace(task_id=index, waiting=None)
 
+    def singly(self) -> "list[Job]":
+        """A record for each task of a range."""
+        return [self] if self.waiting is None else [self.task(index) for index in self.waiting]
+
     def used(self, now: float) -> int:
         """Seconds run so far."""
         if self.state != "RUNNING" or self.start is None:

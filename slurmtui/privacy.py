@@ -17,7 +17,7 @@ _SECRET_VALUE = re.compile(
 )
 _ASSIGNMENT = re.compile(r"(?<![\w{:])(?=([A-Za-z_][\w-]{0,99})=([^,\s]+))")
 _PLACEHOLDER = re.compile(r"\{secret:([^{}\s]+)\}")
-_SHORTEST = 8  # A shorter value, such as "1" or "true", also turns up by chance in other text.
+SHORTEST = 8  # A shorter value, such as "1" or "true", also turns up by chance in other text.
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -43,7 +43,7 @@ def hide(text: str, secrets: Mapping[str, str]) -> str:
     """Put `{secret:NAME}` in place of each secret."""
     for name, value in sorted(secrets.items(), key=lambda pair: -len(pair[1])):
         text = text.replace(f"{name}={value}", f"{name}={{secret:{name}}}")
-        if len(value) >= _SHORTEST:
+        if len(value) >= SHORTEST:
             text = text.replace(value, f"{{secret:{name}}}")
     return text
 

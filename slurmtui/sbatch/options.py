@@ -73,7 +73,7 @@ def _long(word: str) -> list[Option]:
 
 
 def _short(word: str) -> list[Option]:
-    options = []
+    options: list[Option] = []
     for at, letter in enumerate(word[1:], start=2):
         name = _SHORT.get(letter, letter)
         if name in _TAKES_VALUE or name in _MAY_TAKE_VALUE:

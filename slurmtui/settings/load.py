@@ -19,7 +19,7 @@ class Settings(NamedTuple):
     keys: Mapping[str, Sequence[str]] = {}
     theme: str = ""
     log_globs: Sequence[str] = ()
-    causes: Sequence[Mapping[str, Any]] = ()
+    rules: Sequence[Mapping[str, Any]] = ()
     bell: bool = True
     on_end: Sequence[str] = ()
     shell: str = "srun"
@@ -47,7 +47,7 @@ def load_settings() -> Settings:
         # Files add to these, and a site's least poll interval binds its users.
         values["poll"] = max(values.get("poll", 0), settings.poll)
         values["keys"] = {**settings.keys, **values.get("keys", {})}
-        for name in ("log_globs", "causes"):
+        for name in ("log_globs", "rules"):
             values[name] = (*values.get(name, ()), *getattr(settings, name))
         settings = settings._replace(**values)
     return settings

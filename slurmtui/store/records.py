@@ -1,4 +1,4 @@
-"""The kinds of record that slurmtui keeps. Their field names are the stored keys, so renaming one changes the format."""
+"""The kinds of record that slurmtui keeps. Their field names are the stored keys, so renaming one is a migration."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -48,6 +48,10 @@ class Attempts:
             return tasks is None or job.task_id in tasks
         return len(job.waiting & tasks) == len(job.waiting)
 
+    def shares_submit(self, job: Job) -> bool:
+        """Whether a task is of the same array and the same round of attempts as one named here."""
+        return attempt_key(job) in self._tasks
+
     def among(self, job: Job) -> Indices:
         """The tasks of a range that are named here."""
         return job.indices & (self._tasks.get(_key_with_part(job)) or Indices())
@@ -94,8 +98,9 @@ class Rerun(NamedTuple):
     id: int | None = None  # The new array or job.
     submit: int | None = None
     state: str = ""  # How most of the attempts had ended: accounting turns that into REQUEUED.
+    error: str = ""  # Why a requeued job was left held.
     kept_aside: bool = False
-    steps: Mapping[str, Any] = {}  # What is left to do, for a later start to finish.
+    steps: Mapping[str, Any] = {}  # What is done to the held job, so that a later start can finish it.
 
 
 class NamedPin(NamedTuple):

@@ -1,0 +1,5 @@
+"""`python -m slurmtui`."""
+
+from slurmtui.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The commands. Only `dashboard` imports Textual, and only once Slurm has been asked."""

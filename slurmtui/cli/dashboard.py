@@ -1,0 +1,50 @@
+"""`slurmtui` by itself: the dashboard, or `list` when there is no terminal."""
+
+import sys
+from contextlib import ExitStack
+
+from slurmtui import __version__
+from slurmtui.cli.arguments import Parser, open_context
+from slurmtui.cli.commands import COMMANDS
+from slurmtui.cli.listing import add_selection, list_jobs
+from slurmtui.errors import BadInput
+
+
+def parser() -> Parser:
+    commands = [f"  {name:12}{command.help}" for name, command in COMMANDS.items() if name]
+    epilog = "\n".join(["commands (each has its own --help):", *commands, "", "In the dashboard, ? shows the keys."])
+    options = Parser("", demo=True, user=True, epilog=epilog)
+    add_selection(options)
+    options.add_argument("--version", action="version", version=f"slurmtui {__version__}")
+    options.set_defaults(tasks=False, json=False, csv=False)
+    return options
+
+
+def main(words: list[str], stack: ExitStack) -> int:
+    args = parser().parse_args(words)
+    if not sys.stdout.isatty():
+        return list_jobs(args, stack)
+
+    from slurmtui.watch.monitor import Monitor
+
+    context = open_context(stack, args.demo, args.user)
+    monitor = Monitor(context, args.since or context.settings.history)
+    refs = None
+    if args.jobs:
+        from slurmtui.cli.reading import name_jobs
+        from slurmtui.rows.arrange import named_rows, require_all
+
+        given, found = name_jobs(monitor.survey, args.jobs)
+        require_all(named_rows(monitor.survey.read_now(monitor.survey.named), given), given, context.cluster.user)
+        refs = given + found
+    monitor.start()
+    stack.callback(monitor.stop)
+
+    from slurmtui.rows.arrange import View, arrange
+    from slurmtui.ui.terminal import run_dashboard, take_keyboard
+
+    view = View(refs, args.filter)
+    arrange(monitor.picture, view, 0)  # A mistake in the filter is an error here, not on the screen.
+    if not take_keyboard():
+        raise BadInput("the dashboard needs a terminal to read keys from; slurmtui list does not")
+    return run_dashboard(monitor, view)

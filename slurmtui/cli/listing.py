@@ -1,0 +1,92 @@
+"""`slurmtui list`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from slurmtui.cli.arguments import JOB_HELP, Parser, checked, open_context
+from slurmtui.errors import BadInput
+from slurmtui.units import parse_duration
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from slurmtui.rows.row import Row
+
+_LONGEST_HISTORY = 3660 * 86400
+
+
+def _history(text: str) -> float:
+    if not 60 <= (seconds := parse_duration(text)) <= _LONGEST_HISTORY:
+        raise BadInput("the history must be between a minute and ten years")
+    return seconds
+
+
+def add_selection(options: Parser) -> None:
+    """The arguments that `list` shares with the dashboard."""
+    options.add_argument("jobs", nargs="*", metavar="JOB", help=f"{JOB_HELP}. A results folder gives its jobs")
+    options.add_argument("--since", type=checked(_history), metavar="3d", help="how much history (default: a day)")
+    options.add_argument("--filter", default="", metavar="TEXT", help="as on screen, such as 'state:failed gpus>0'")
+
+
+def parser() -> Parser:
+    options = Parser("list", demo=True, user=True)
+    add_selection(options)
+    options.add_argument("--tasks", action="store_true", help="a row for each array task")
+    formats = options.add_mutually_exclusive_group()
+    formats.add_argument("--json", action="store_true", help="print one JSON array")
+    formats.add_argument("--csv", action="store_true", help="print CSV that is safe to open in a spreadsheet")
+    return options
+
+
+def main(words: list[str], stack: ExitStack) -> int:
+    return list_jobs(parser().parse_intermixed_args(words), stack)
+
+
+def list_jobs(args: "Namespace", stack: ExitStack) -> int:
+    from slurmtui.cli import tables
+    from slurmtui.cli.reading import print_json, read_all, read_named
+    from slurmtui.rows.arrange import cut_down
+    from slurmtui.rows.board import Picture
+    from slurmtui.rows.filters import filtered
+    from slurmtui.watch.inspector import Inspector
+
+    filtered((), args.filter, Picture(), 0)  # A mistake in it should not cost Slurm a call.
+    context = open_context(stack, args.demo, args.user)
+    rows: Sequence[Row]
+    if args.jobs:
+        survey, rows = read_named(context, args.jobs)
+        inspector = Inspector(survey)
+        inspector.ask(job for row in rows for job in row.troubled)
+        inspector.wait()
+        survey.name_failed_steps([job for row in rows for job in row.jobs])
+        picture = survey.redraw()
+        # A dismissed cause may cover some of them, now that their causes are known.
+        rows = [cut_down(picture.by_key[row.key], row.jobs) if row.flagged else row for row in rows]
+    else:
+        survey = read_all(context, args.since or context.settings.history)
+        picture, rows = survey.picture, survey.picture.rows
+    if not (args.json or args.csv) and any(job.queued and job.queued.required_nodes for job in survey.poller.queued):
+        picture = survey.with_nodes()
+
+    now = context.cluster.now()
+    rows = filtered(list(_entries(rows, args.tasks)), args.filter, picture, now)
+    if args.json:
+        print_json([tables.as_object(row, picture, now) for row in rows])
+    elif args.csv:
+        tables.write_csv(rows, picture, now, sys.stdout)
+    else:
+        sys.stdout.writelines(tables.text_lines(rows, picture, now))
+    return 0
+
+
+def _entries(rows: "Sequence[Row]", tasks: bool) -> "Iterator[Row]":
+    """An array is one entry unless its tasks were asked for. A heterogeneous job is one for each part."""
+    from slurmtui.rows.arrange import single_rows
+
+    for row in rows:
+        if row.counts is None or (row.is_array and not tasks and not row.partial):
+            yield row
+        else:
+            yield from single_rows(row)

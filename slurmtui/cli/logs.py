@@ -1,0 +1,126 @@
+"""`slurmtui logs`."""
+
+import gc
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from slurmtui.cli.arguments import JOB_HELP, Parser, open_context, say
+from slurmtui.errors import Refused
+from slurmtui.text import clean
+
+if TYPE_CHECKING:
+    from slurmtui.logs.stream import LogStream
+    from slurmtui.model import Job
+    from slurmtui.watch.survey import Survey
+
+_LOOK_EVERY = 0.3
+_MOST_FOLLOWED = 200
+
+
+def parser() -> Parser:
+    options = Parser("logs", demo=True, user=True)
+    options.add_argument("job", metavar="JOB", help=f"{JOB_HELP}. An array gives each task's log under its name")
+    how = options.add_mutually_exclusive_group()
+    how.add_argument("-f", "--follow", action="store_true", help="go on printing until the job ends")
+    how.add_argument("--paths", action="store_true", help="list all its log files instead, one a line")
+    return options
+
+
+def main(words: list[str], stack: ExitStack) -> int:
+    args = parser().parse_args(words)
+    from slurmtui.cli.reading import read_named
+    from slurmtui.watch.no_log import why_no_log
+
+    survey, rows = read_named(open_context(stack, args.demo, args.user), [args.job])
+    jobs = [job for row in rows for job in row.jobs]
+    if args.paths:
+        attempts = [each for row in rows for job in row.jobs for each in reversed(row.attempts(job))]
+        paths = list(dict.fromkeys(file.path for job in attempts for file in survey.logs(job).files))
+        sys.stdout.writelines(f"{clean(path)}\n" for path in paths)
+        found = bool(paths)
+    else:
+        printer = _Printer(survey, headed=sum(job.weight for job in jobs) > 1)
+        if args.follow:
+            _follow(survey, jobs, printer)
+        else:
+            printer.print(jobs)
+        found = printer.found
+        if printer.unreadable:
+            return 1
+    if not found:
+        raise Refused(" ".join(why_no_log(jobs[0], survey.logs(jobs[0]))))
+    return 0
+
+
+class _Printer:
+    def __init__(self, survey: "Survey", headed: bool) -> None:
+        self._survey = survey
+        self._headed = headed
+        self._streams: dict[str, LogStream] = {}
+        self._done: set[tuple[int, int]] = set()
+        self._last_path = ""
+        self.unreadable: set[str] = set()
+
+    @property
+    def found(self) -> bool:
+        return bool(self._streams)
+
+    def print(self, jobs: "Sequence[Job]", following: bool = False) -> None:
+        from slurmtui.logs.files import Unreadable
+        from slurmtui.logs.stream import LogStream
+
+        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        for job in jobs:
+            if job.attempt in self._done or job.start is None:
+                continue
+            for file in self._survey.logs(job).files:
+                if (file.kind not in ("stdout", "stderr") and not job.is_launch) or file.path in self.unreadable:
+                    continue
+                if file.path not in self._streams:
+                    self._streams[file.path] = LogStream(file.path, self._writer(file.path), colour)
+                    if file.overwritten:
+                        say(f"{file.path} was written after {job.id} ended, so it may be a later job's")
+                try:
+                    self._streams[file.path].pump()
+                except Unreadable as error:
+                    self.unreadable.add(file.path)
+                    say(f"cannot read {file.path}: {error}")
+                if job.ended or not following:
+                    self._streams[file.path].finish()
+            if job.ended:
+                self._done.add(job.attempt)
+        sys.stdout.buffer.flush()
+
+    def _writer(self, path: str) -> Callable[[bytes], None]:
+        def write(data: bytes) -> None:
+            if self._headed and path != self._last_path:
+                sys.stdout.buffer.write(f"==> {clean(path)} <==\n".encode())
+            self._last_path = path
+            sys.stdout.buffer.write(data)
+
+        return write
+
+
+def _follow(survey: "Survey", jobs: "Sequence[Job]", printer: _Printer) -> None:
+    from slurmtui.ids import compact_ids, parse_refs
+    from slurmtui.model import UNKNOWN
+    from slurmtui.polling.schedule import Schedule, backing_off
+    from slurmtui.rows.arrange import named_rows
+
+    gc.enable()
+    context, refs = survey.context, parse_refs(" ".join(compact_ids(jobs)))
+    if not all(job.ended for job in jobs):
+        Schedule(survey.poller, context.settings.poll, backing_off(), nodes=False).start()
+    while any(job.in_queue and not job.ended for job in jobs):
+        printer.print([job for job in jobs if job.ended] + [job for job in jobs if job.running][:_MOST_FOLLOWED], True)
+        time.sleep(_LOOK_EVERY)
+        if context.tick:
+            context.tick()
+        jobs = [job for row in named_rows(survey.redraw(only_if_new=True), refs).values() for job in row.jobs]
+    printer.print(jobs)
+    if any(job.state == UNKNOWN for job in jobs):
+        say("the job has left the queue")

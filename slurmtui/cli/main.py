@@ -1,0 +1,51 @@
+"""The entry point: choose the command, import only that one, and turn errors into a sentence and a status."""
+
+import gc
+import os
+import signal
+import sys
+from contextlib import ExitStack, suppress
+from importlib import import_module
+from typing import NoReturn
+
+from slurmtui.cli.commands import COMMANDS
+from slurmtui.errors import SlurmtuiError
+from slurmtui.text import clean
+
+
+def main() -> NoReturn:
+    # Imports make many objects and no garbage. Commands that run for long turn collection back on.
+    gc.disable()
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))  # So that children are ended too.
+    status = run(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    # Freeing 70,000 records takes longer than printing them, and a thread on a hung mount must not hold us.
+    os._exit(status)
+
+
+def run(words: list[str]) -> int:
+    if words[:1] == ["--demo"] and words[1:2] and words[1] in COMMANDS:
+        words = [words[1], words[0], *words[2:]]
+    name, words = (words[0], words[1:]) if words and words[0] in COMMANDS else ("", words)
+    try:
+        with ExitStack() as stack:
+            module = import_module(f"slurmtui.cli.{COMMANDS[name].module}")
+            status: int = module.main(words, stack)
+            sys.stdout.flush()
+            return status
+    except SlurmtuiError as error:
+        print(f"slurmtui: {clean(str(error))}", file=sys.stderr)
+        return error.status
+    except BrokenPipeError:  # The reader has seen enough, as `head` does.
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except SystemExit as leaving:
+        return leaving.code if isinstance(leaving.code, int) else 0

@@ -1,0 +1,107 @@
+"""Reading the jobs that a command was given, once."""
+
+import json
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+from slurmtui.cli.arguments import read_refs, say
+from slurmtui.context import Context
+from slurmtui.errors import SlurmUnavailable
+from slurmtui.ids import JobRef
+from slurmtui.rows.arrange import named_rows, require_all
+from slurmtui.rows.row import Row
+from slurmtui.watch.survey import Survey
+
+
+def name_jobs(survey: Survey, words: Sequence[str]) -> tuple[list[JobRef], list[JobRef]]:
+    """Return the ids that were given, and those found in the results folders that were given."""
+    folders = [word for word in words if not word.isdecimal() and os.path.isdir(word)]
+    refs = read_refs([word for word in words if word not in folders], survey.context)
+    found: list[JobRef] = []
+    if folders:
+        from slurmtui.logs.results import scan_results
+
+        results = [scan_results(os.path.abspath(folder)) for folder in folders]
+        records = [job for each in results for job in (*each.recorded, *each.orphans)]
+        survey.add_records(records, {base: paths for each in results for base, paths in each.wrappers.items()})
+        numbers = {*(number for each in results for number in each.ids), *(job.base for job in records)}
+        found = [JobRef(str(number), number) for number in sorted(numbers)]
+        for each in filter(lambda each: each.cut_short, results):
+            say(each.cut_short)
+    survey.named |= {ref.number for ref in (*refs, *found)}
+    return refs, found
+
+
+def read_named(context: Context, words: Sequence[str]) -> tuple[Survey, list[Row]]:
+    """Each named job's row, however old, cut down to what was named."""
+    survey = Survey(context)
+    refs, found = name_jobs(survey, words)
+    picture = survey.read_now(survey.named)
+    rows = named_rows(picture, [*refs, *found])
+    # A task that was named by its raw id has an array, and perhaps a rerun.
+    if bases := {row.jobs[0].base for row in rows.values()} - survey.named:
+        survey.named |= bases
+        survey.poller.read_by_id(bases)
+        rows = named_rows(survey.complete(bases), [*refs, *found])
+    require_all(rows, refs, context.cluster.user)
+    tidy(survey)
+    return survey, list(
+        {(row.key, row.jobs[0].attempt, row.jobs[0].id, len(row.jobs)): row for row in rows.values()}.values()
+    )
+
+
+def read_all(context: Context, history: float) -> Survey:
+    """The queue and the history. Causes are read while accounting works."""
+    from slurmtui.watch.inspector import Inspector
+
+    survey = Survey(context, history)
+    failures: list[SlurmUnavailable] = []
+
+    def read_history() -> None:
+        try:
+            survey.poller.read_history()
+        except SlurmUnavailable as error:
+            failures.append(error)
+
+    accounting = threading.Thread(target=read_history, daemon=True)
+    accounting.start()
+    survey.poller.read_queue()
+    survey.read_notes()
+    inspector = Inspector(survey)
+    accounting.join(0.2)
+    if accounting.is_alive():
+        with suppress(SlurmUnavailable):  # The other call reports it.
+            survey.poller.read_failures()
+            inspector.ask(job for row in survey.redraw().rows for job in row.flagged)
+    accounting.join()
+    if failures:
+        raise failures[0]
+    inspector.ask(job for row in survey.complete().rows for job in row.troubled)
+    inspector.wait()
+    survey.redraw()
+    tidy(survey)
+    return survey
+
+
+def tidy(survey: Survey) -> None:
+    """Any command that sees jobs remembers their logs, and finishes a rerun that was cut short."""
+    survey.remember()
+    if survey.picture.notes.unfinished:
+        from slurmtui.resubmit.recovery import finish_interrupted
+
+        for sentence in finish_interrupted(survey):
+            say(sentence)
+    if not survey.picture.snapshot.has_accounting:
+        say("this cluster keeps no accounting, so history is unavailable")
+    for problem in survey.context.store.problems:
+        say(problem)
+
+
+def print_json(value: object) -> None:
+    """Bytes that are not UTF-8 become the replacement character, since half a surrogate pair is not valid text."""
+    text = json.dumps(value)
+    if "\\udc" in text:
+        text = json.dumps(json.loads(os.fsencode(json.dumps(value, ensure_ascii=False)).decode(errors="replace")))
+    print(text)

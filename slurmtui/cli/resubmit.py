@@ -1,0 +1,137 @@
+"""`slurmtui resubmit`."""
+
+import sys
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from slurmtui.causes.finding import CAUSES
+from slurmtui.cli.arguments import JOB_HELP, Parser, checked, open_context, say
+from slurmtui.errors import Refused
+from slurmtui.resubmit import choices as typed
+from slurmtui.text import clean
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from slurmtui.model import Job
+    from slurmtui.resubmit.plan import Facts, Plan
+    from slurmtui.watch.survey import Survey
+
+_NEEDS_MORE_THAN_YES = {"guess": "state it with --options or --arguments", "script": "choose with --script"}
+
+
+def parser() -> Parser:
+    options = Parser("resubmit", demo=True)
+    add = options.add_argument
+    add("jobs", nargs="+", metavar="JOB", help=JOB_HELP)
+    add("--nodes", choices=("same", "any", "other"), default="same", help="where it runs (default: same)")
+    add("--cause", choices=CAUSES, metavar="CAUSE", help="only what failed this way, such as gpu-oom")
+    add("--time", type=checked(typed.time_limit), help="a new time limit, such as 90m or 2-0")
+    add("--mem", type=checked(typed.memory), help="new memory for each node, such as 16G")
+    add("--cpus", type=checked(typed.count), metavar="N", help="new CPUs for each task")
+    add("--gpus", type=checked(typed.count), metavar="N", help="a new count in the job's own GPU option")
+    add("--partition", help="a new partition")
+    add("--script", choices=("original", "current"), help="which script, when the file has been edited")
+    add("--options", type=checked(typed.options), metavar="TEXT", help="sbatch's options, as in --options='-t 5'")
+    add("--arguments", type=checked(typed.words), metavar="TEXT", help="the script's arguments, quoted as in a shell")
+    add("--env", type=checked(typed.variable), action="append", default=[], metavar="NAME=VALUE", help="set a variable")
+    add("--keep-array-id", action="store_true", default=None, help="the script sees the old SLURM_ARRAY_JOB_ID")
+    add("--one", action="store_true", help="try only the first task")
+    add("--any-state", action="store_true", help="also rerun what ended without failing")
+    add("--dry-run", action="store_true", help="print the plan and change nothing")
+    add("-y", "--yes", action="store_true", help="do not ask, except about a guess or an edited script")
+    add("--json", action="store_true", help="print one JSON array")
+    return options
+
+
+def main(words: list[str], stack: ExitStack) -> int:
+    args = parser().parse_intermixed_args(words)
+    from slurmtui.cli.reading import print_json, read_named
+    from slurmtui.resubmit.execute import carry_out
+    from slurmtui.resubmit.plan import Choices
+    from slurmtui.resubmit.planner import make_plan
+    from slurmtui.resubmit.preview import describe
+
+    survey, rows = read_named(open_context(stack, args.demo), args.jobs)
+    choices = Choices(
+        *(args.nodes, args.time, args.mem, args.cpus, args.gpus, args.partition, args.script, args.options),
+        *(args.arguments, dict(args.env), args.keep_array_id, args.one),
+    )
+    jobs = list(dict.fromkeys(job for row in rows for job in row.jobs))
+    plan = make_plan(_facts(survey, jobs, args), choices)
+    if not plan.orders:
+        raise Refused("; ".join(plan.refusals))
+    preview = [
+        f"Rerun {plan.summary}.",
+        *(f"{'$' if kind == 'command' else ' '} {text}" for kind, text in describe(plan)),
+    ]
+    if args.dry_run:
+        print("\n".join(map(clean, preview)), file=sys.stderr if args.json else sys.stdout)
+        if args.json:
+            print_json(_planned(plan))
+        return int(bool(plan.blockers or plan.refusals))
+    if _confirmed(plan, preview, args.yes) and plan.essence != make_plan(_facts(survey, jobs, args), choices).essence:
+        raise Refused("the job, its script or its nodes changed while you were asked; nothing was rerun")
+
+    outcome = carry_out(survey, plan, say if sum(order.weight for order in plan.orders) > 100 else lambda _: None)
+    if args.json:
+        print_json([{"of": sent.of.id, "id": sent.id, "nodes": sent.nodes} for sent in outcome.sent])
+    else:
+        for sent in outcome.sent:
+            how = "requeued" if sent.id == sent.of.id else f"submitted as {sent.id}"
+            print(f"{sent.of.id} {how}" + (f" on {clean(sent.of.node_list)}" if sent.nodes else ""))
+    for sentence in plan.refusals:
+        say(sentence)
+    if outcome.left or outcome.warnings:
+        say(str(outcome))
+    return max((error.status for error in outcome.errors), default=int(bool(plan.refusals)))
+
+
+def _facts(survey: "Survey", jobs: "list[Job]", args: "Namespace") -> "Facts":
+    from slurmtui.resubmit.facts import gather, rerun_targets
+    from slurmtui.watch.inspector import Inspector
+
+    uid = survey.context.cluster.uid
+    if args.cause:
+        failed = [job for job in jobs if job.ended and job.state != "COMPLETED"]
+        inspector = Inspector(survey)
+        inspector.ask(failed)
+        inspector.wait()
+        picture = survey.redraw()
+        if not (jobs := [job for job in failed if picture.finding(job).cause == args.cause]):
+            raise Refused(f"nothing there failed with the cause {args.cause}")
+    return gather(survey, rerun_targets(jobs, survey.picture, uid, args.any_state), args.any_state)
+
+
+def _confirmed(plan: "Plan", preview: list[str], yes: bool) -> bool:
+    """Raise Refused unless the plan may go. Return whether the user was asked, which takes time."""
+    if plan.blockers:
+        raise Refused(" ".join(plan.blockers))
+    open_concerns = [concern for concern in plan.concerns if not yes or concern.kind in _NEEDS_MORE_THAN_YES]
+    if not open_concerns:
+        for concern in plan.concerns:
+            say(concern.text)
+        return False
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        ways = dict.fromkeys(_NEEDS_MORE_THAN_YES.get(each.kind, "accept it with --yes") for each in open_concerns)
+        raise Refused(f"{' '.join(each.text for each in open_concerns)} Nothing was rerun: {'; '.join(ways)}.")
+    print("\n".join(map(clean, preview)), "Go on? [y/N] ", sep="\n", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise Refused("nothing was rerun")
+    return True
+
+
+def _planned(plan: "Plan") -> list[dict[str, object]]:
+    """As the result, but a job that would be submitted has no id yet."""
+    return [
+        {
+            "of": each.id,
+            "id": None if order.submit else each.id,
+            "nodes": job.nodes if job in order.places and order.places[job].required else [],
+            "exact": plan.exact,
+            "concerns": [concern.text for concern in plan.concerns],
+        }
+        for order in plan.orders
+        for job in order.jobs
+        for each in job.singly()
+    ]

@@ -1,0 +1,111 @@
+"""`slurmtui why`."""
+
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from slurmtui.cli.arguments import JOB_HELP, Parser, open_context
+from slurmtui.errors import BadInput
+from slurmtui.text import clean
+
+if TYPE_CHECKING:
+    from slurmtui.causes.finding import Finding
+    from slurmtui.rows.row import Row
+    from slurmtui.watch.survey import Survey
+
+
+def parser() -> Parser:
+    options = Parser("why", demo=True, user=True)
+    what = options.add_mutually_exclusive_group(required=True)
+    what.add_argument("job", nargs="?", metavar="JOB", help=JOB_HELP)
+    what.add_argument("--log", metavar="FILE", help="read this log instead; needs no Slurm")
+    options.add_argument("--json", action="store_true", help="print one JSON object")
+    return options
+
+
+def main(words: list[str], stack: ExitStack) -> int:
+    args = parser().parse_args(words)
+    from slurmtui.cli.reading import print_json, read_named
+
+    if args.log is not None:
+        answer = _of_file(args.log)
+    else:
+        survey, rows = read_named(open_context(stack, args.demo, args.user), [args.job])
+        if len(rows) != 1:
+            raise BadInput(f"why takes one job or array, and {args.job} names {len(rows)}")
+        answer = _of_row(survey, rows[0])
+    if args.json:
+        print_json(answer)
+    else:
+        print("\n".join(map(clean, _lines(answer))))
+    return 0
+
+
+def _as_object(finding: "Finding") -> dict[str, Any]:
+    shown = finding.cause != "none" or finding.file
+    return {**finding._asdict(), "node": finding.node or None, "advice": finding.advice if shown else ""}
+
+
+def _of_file(path: str) -> dict[str, Any]:
+    from slurmtui.causes.diagnose import Diagnoser
+    from slurmtui.logs.files import Unreadable
+    from slurmtui.settings.load import load_settings
+
+    try:
+        return _as_object(Diagnoser(load_settings().rules).diagnose_file(path))
+    except Unreadable as error:
+        raise BadInput(f"cannot read {path}: {error}") from error
+
+
+def _of_row(survey: "Survey", row: "Row") -> dict[str, Any]:
+    from slurmtui.causes.finding import Finding
+    from slurmtui.rows.flags import has_failed
+    from slurmtui.rows.groups import by_cause
+    from slurmtui.rows.waiting import fix_for, why_waiting
+    from slurmtui.rows.wording import has_failed_step
+    from slurmtui.watch.inspector import Inspector
+
+    cluster = survey.context.cluster
+    failed = [job for job in row.jobs if has_failed(job, cluster.uid)]
+    failed = failed or [job for job in row.jobs if has_failed_step(job) or job.state == "CANCELLED"]
+    inspector = Inspector(survey)
+    inspector.ask(failed)
+    inspector.wait()
+    survey.name_failed_steps(failed)
+    picture, first = survey.redraw(), row.jobs[0]
+    whole = row.counts is not None and (len(row.jobs) > 1 or not row.partial)
+    answer: dict[str, Any] = {
+        "id": row.id if whole else first.id,
+        "name": row.name,
+        "state": row.state if whole else first.state,
+    }
+    groups = by_cause(failed, picture)
+    if groups and groups[0].finding:
+        answer |= _as_object(groups[0].finding)
+    elif first.pending:
+        summary = why_waiting(first, survey.with_nodes().snapshot.nodes, cluster.now())
+        answer |= _as_object(Finding("none", summary)) | {
+            "advice": fix_for(first).capitalize() + "." if row.troubled else ""
+        }
+    else:
+        answer |= _as_object(Finding("none", "nothing has failed"))
+    if whole:
+        answer["groups"] = [
+            {**_as_object(group.finding), "tasks": group.ids, "count": group.weight}
+            for group in groups
+            if group.finding
+        ]
+    nodes = {node for job in failed for node in job.nodes}
+    return answer | {"suspect_nodes": {node: evidence for node, evidence in picture.suspects.items() if node in nodes}}
+
+
+def _lines(answer: dict[str, Any]) -> list[str]:
+    lines = [f"{answer['id']} {answer['name']}: {answer['state']}"] if "id" in answer else []
+    for each in answer.get("groups") or [answer]:
+        tasks = f" in {each['count']:,}: {each['tasks']}" if "tasks" in each else ""
+        lines.append(each["summary"] + ("" if each["cause"] == "none" else f" ({each['cause']})") + tasks)
+        if each["file"]:
+            where = f":{each['line']}" if each["line"] else f", byte {each['offset']:,}"
+            lines += [f"  {each['file']}{where}", f"  > {each['evidence']}"]
+        if each["advice"]:
+            lines.append(f"  {each['advice']}")
+    return lines + [f"{node} looks at fault: {why}" for node, why in answer.get("suspect_nodes", {}).items()]

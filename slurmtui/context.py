@@ -1,0 +1,54 @@
+"""What every command and screen works with: a cluster, the settings, and the saved state."""
+
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from slurmtui.cluster import Cluster
+from slurmtui.settings.load import Settings
+from slurmtui.store.location import cluster_name, open_store
+from slurmtui.store.store import Store
+
+if TYPE_CHECKING:
+    from slurmtui.causes.diagnose import Diagnoser
+    from slurmtui.logs.find import Finder
+
+
+class Context:
+    """Its parts are made on first use, which may block on Slurm or on the file system."""
+
+    def __init__(
+        self, cluster: Cluster, settings: Settings, store: Store | None = None, tick: Callable[[], None] | None = None
+    ) -> None:
+        self.cluster = cluster
+        self.settings = settings
+        self.tick = tick  # Only the demo has one: it moves the simulation on.
+        self._store = store
+        self._lock = threading.Lock()
+
+    @property
+    def demo(self) -> bool:
+        return self.tick is not None
+
+    @cached_property
+    def cluster_name(self) -> str:
+        return self.cluster.site().name if self.demo else cluster_name(self.cluster)
+
+    @property
+    def store(self) -> Store:
+        with self._lock:
+            self._store = self._store or open_store(self.cluster_name)
+        return self._store
+
+    @cached_property
+    def finder(self) -> "Finder":
+        from slurmtui.logs.find import Finder
+
+        return Finder(self.store, self.cluster.user, self.settings.log_globs)
+
+    @cached_property
+    def diagnoser(self) -> "Diagnoser":
+        from slurmtui.causes.diagnose import Diagnoser
+
+        return Diagnoser(self.settings.rules)

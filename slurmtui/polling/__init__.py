@@ -1,0 +1,1 @@
+"""Keeping up with Slurm at little cost to it."""

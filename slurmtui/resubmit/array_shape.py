@@ -1,0 +1,56 @@
+"""Making a few of an array's tasks see the array that they were part of."""
+
+from slurmtui.errors import BadInput
+from slurmtui.indices import Indices, parse_throttle
+from slurmtui.resubmit.plan import Choices, Source
+from slurmtui.resubmit.remarks import Remarks
+from slurmtui.sbatch.options import value_of
+from slurmtui.sbatch.script import directives, is_shell, with_exports
+
+
+def original_spec(source: Source) -> str:
+    """The --array that the job was first given, as far as it is known."""
+    request = source.request
+    spec = (
+        value_of(request.options, "array")
+        or (request.environment or {}).get("SBATCH_ARRAY_INX")
+        or value_of(directives(request.ran or request.current), "array")
+        or ""
+    ).replace("[", "")
+    spec = spec.replace("]", "")
+    known = Indices.union(job.indices for job in source.row.jobs)
+    try:
+        # A script that was edited since may name other tasks.
+        fits = len(Indices.parse(spec) & known) == len(known)
+    except BadInput:
+        fits = False
+    throttle = source.throttle or parse_throttle(spec)
+    return (spec.partition("%")[0] if fits else str(known)) + (f"%{throttle}" if throttle else "")
+
+
+def _shape(spec: str) -> dict[str, int]:
+    tasks = spec.partition("%")[0]
+    indices = Indices.parse(tasks)
+    step = int(tasks.partition(":")[2].partition(",")[0] or 1)  # Slurm takes the first step that it finds.
+    values = {"COUNT": len(indices), "MIN": indices[0], "MAX": indices[-1], "STEP": step}
+    return {f"SLURM_ARRAY_TASK_{name}": value for name, value in values.items()}
+
+
+def shaped_script(script: bytes, source: Source, spec: str, tasks: str, choices: Choices, say: Remarks) -> bytes:
+    """Slurm overwrites these variables in the environment, so only the script itself can set them."""
+    exports = _shape(spec) if _shape(spec) != _shape(tasks) else {}
+    if b"SLURM_ARRAY_JOB_ID" in script:
+        base = source.jobs[0].base
+        if choices.keep_array_id:
+            exports["SLURM_ARRAY_JOB_ID"] = base
+            say.note(f"SLURM_ARRAY_JOB_ID stays {base} inside the script.")
+        elif choices.keep_array_id is None:
+            say.ask(
+                "differs", f"The script uses SLURM_ARRAY_JOB_ID, which will no longer be {base} unless you keep it."
+            )
+        else:
+            say.note(f"SLURM_ARRAY_JOB_ID will no longer be {base}.")
+    if exports and not is_shell(script):
+        say.ask("differs", f"This is not a shell script, so {', '.join(exports)} will describe the rerun alone.")
+        return script
+    return with_exports(script, exports) if exports else script

@@ -1,0 +1,68 @@
+"""The environment that a job is submitted with: today's, a recorded one, or the one that accounting stored."""
+
+import os
+import re
+from collections.abc import Mapping
+
+from slurmtui.privacy import is_secret
+
+# How to reach Slurm belongs to today, whatever the job had.
+_CONNECTION = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT")
+_SET_BY_A_JOB = ("SLURM_", "SLURMD_", "SRUN_DEBUG")
+_VARIABLE = re.compile(r"^([A-Za-z_][\w.%():+-]*)=", re.MULTILINE)
+
+
+def own_environment() -> dict[str, str]:
+    """The environment that this process was given. Under the C locale, Python adds an LC_CTYPE of its own."""
+    variables = dict(os.environ)
+    if variables.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8"):
+        with open("/proc/self/environ", "rb") as file:
+            given = dict(os.fsdecode(pair).partition("=")[::2] for pair in file.read().split(b"\0"))
+        del variables["LC_CTYPE"]
+        variables |= {name: given[name] for name in ("LC_CTYPE",) if name in given}
+    return variables
+
+
+def without_secrets(variables: Mapping[str, str]) -> dict[str, str | None]:
+    return {name: None if is_secret(name, value) else value for name, value in variables.items()}
+
+
+def parse_stored(text: str) -> tuple[dict[str, str], bool]:
+    """Read what sacct --env-vars prints, and say whether it is certain: newlines in values are not escaped."""
+    pieces = _VARIABLE.split(text.rstrip("\n") + "\n")
+    variables = {name: value.removesuffix("\n") for name, value in zip(pieces[1::2], pieces[2::2], strict=True)}
+    return variables, not any("\n" in value and not name.startswith("BASH_FUNC_") for name, value in variables.items())
+
+
+def without_job(variables: Mapping[str, str]) -> dict[str, str]:
+    """Drop what Slurm set for another job. An inherited SLURM_MEM_PER_CPU kills every srun in a --mem job."""
+    return {name: value for name, value in variables.items() if not name.startswith(_SET_BY_A_JOB)}
+
+
+def for_rerun(kept: Mapping[str, str | None] | None, today: Mapping[str, str], folder: str) -> dict[str, str]:
+    """The kept variables with their secrets filled in from today's, or today's alone when none were kept."""
+    if kept is None:
+        variables = {**today, "PWD": folder}
+        variables.pop("SBATCH_ARRAY_INX", None)
+    else:
+        variables = {name: today.get(name, "") if value is None else value for name, value in kept.items()}
+        variables = {name: value for name, value in variables.items() if kept[name] is not None or name in today}
+    if "SLURM_JOB_ID" in variables:
+        variables = without_job(variables)
+    for name in (*_CONNECTION, "SBATCH_WAIT", "SLURM_HOSTFILE", "SLURM_CLUSTERS", "SBATCH_CLUSTERS"):
+        variables.pop(name, None)
+    return variables | {name: today[name] for name in _CONNECTION if name in today}
+
+
+def missing_secrets(kept: Mapping[str, str | None], today: Mapping[str, str]) -> list[str]:
+    return [name for name, value in kept.items() if value is None and name not in today and name not in _CONNECTION]
+
+
+def describe(variables: Mapping[str, str]) -> str:
+    """Name an environment as its user would."""
+    parts = [
+        f"{label} {variables[name].replace(':', ', ')}"
+        for label, name in (("conda", "CONDA_DEFAULT_ENV"), ("venv", "VIRTUAL_ENV"), ("modules", "LOADEDMODULES"))
+        if variables.get(name)
+    ]
+    return "; ".join(parts) or "no conda, venv or modules"

@@ -1,0 +1,140 @@
+"""Gathering all that a plan needs: the only part of planning that asks Slurm or reads files."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from slurmtui.errors import Refused, SlurmUnavailable
+from slurmtui.ids import compact_ids
+from slurmtui.logs.patterns import log_patterns
+from slurmtui.model import Job, Limits, Partition
+from slurmtui.resubmit.environment import describe, own_environment
+from slurmtui.resubmit.plan import Facts, Source
+from slurmtui.resubmit.request import recover
+from slurmtui.rows.board import Picture
+from slurmtui.rows.flags import has_failed
+from slurmtui.rows.row import Row
+from slurmtui.sbatch.script import directives
+from slurmtui.text import listed
+from slurmtui.watch.inspector import Inspector
+from slurmtui.watch.survey import Survey
+
+ACCEPTED = "accepted environment: "
+
+
+def rerun_targets(jobs: Sequence[Job], picture: Picture, uid: int, any_state: bool = False) -> list[Job]:
+    """Of each submission: what is flagged, or else what failed, or else all of it, to be refused with a reason."""
+    by_base = defaultdict(list)
+    for job in jobs:
+        by_base[job.base].append(job)
+    targets = []
+    for own in by_base.values():
+        row = picture.row_of(own[0])
+        failed = [job for job in own if has_failed(job, uid)]
+        flagged = {job.attempt for job in row.flagged}
+        targets += own if any_state else [job for job in failed if job.attempt in flagged] or failed or own
+    return targets
+
+
+def gather(survey: Survey, targets: Sequence[Job], any_state: bool = False) -> Facts:
+    """Read the targets' states afresh, then how each was submitted."""
+    context, cluster = survey.context, survey.context.cluster
+    if not cluster.own:
+        raise Refused(f"these are {cluster.user}'s jobs, which slurmtui only reads")
+    picture = survey.read_now({job.base for job in targets if not job.is_launch})
+    chosen: dict[str, list[Job]] = defaultdict(list)
+    refused: dict[str, list[Job]] = defaultdict(list)
+    current = _current(picture)
+    for target in targets:
+        row, job = picture.row_of(target), current(target)
+        if reason := _refusal(target, job, row, picture, cluster.uid, any_state):
+            refused[reason].append(target)
+        elif job:
+            chosen[row.key].append(job)
+
+    # The causes decide whether a node looks at fault, and whether a rerun failed as before.
+    inspector = Inspector(survey)
+    for key, jobs in chosen.items():
+        inspector.ask((*picture.by_key[key].troubled, *(each for job in jobs for each in before(job, picture))))
+    inspector.wait()
+    picture = survey.with_nodes() if chosen else picture
+    sources = [_source(survey, picture.by_key[key], tuple(jobs)) for key, jobs in chosen.items()]
+    today = own_environment()
+    return Facts(
+        picture,
+        sources,
+        [f"{listed(compact_ids(jobs))} {reason}" for reason, jobs in refused.items()],
+        context.settings,
+        today,
+        bool(context.store.actions.get("preferences", ACCEPTED + describe(today))),
+        *_ceilings(survey, sources),
+    )
+
+
+def before(job: Job, picture: Picture) -> list[Job]:
+    """The attempt that a job reran, if it is a rerun and that attempt is known."""
+    if job.restarts != 0 and (earlier := picture.row_of(job).attempts(job)[:-1]):
+        return [picture.notes.as_it_ended(earlier[-1])]
+    original = picture.notes.original(job) or ""
+    row = picture.by_key.get(original.partition("_")[0])
+    return [each for each in row.troubled if each.task_id == job.task_id] if row else []
+
+
+def _current(picture: Picture) -> Callable[[Job], Job | None]:
+    """Return a function that gives a target's fresh record, or None when it is no longer the latest attempt."""
+    indexed: dict[int, dict[tuple[int, int], list[Job]]] = {}
+
+    def current(target: Job) -> Job | None:
+        if target.base not in indexed:
+            indexed[target.base] = defaultdict(list)
+            for job in picture.row_of(target).jobs:
+                indexed[target.base][job.attempt].append(job)
+        for job in indexed[target.base].get(target.attempt, ()):
+            if job.waiting is None:
+                return job
+            if shared := job.waiting & target.indices:
+                return job._replace(waiting=shared)
+        return None
+
+    return current
+
+
+def _refusal(target: Job, job: Job | None, row: Row, picture: Picture, uid: int, any_state: bool) -> str:
+    if target.is_launch:
+        return "is a launcher, not a job: run its command again"
+    if job is None:
+        return "has not ended" if not target.ended else f"was already rerun, as {target.base}"
+    if rerun := picture.notes.rerun_of(job):
+        return f"was already rerun, as {rerun.id or job.base}"
+    if not (job.ended and (any_state or has_failed(job, uid))):
+        if any(map(picture.notes.rerun_of, row.attempts(job)[:-1])):
+            return f"was already rerun, as {job.base}"
+        return "did not fail" if job.ended else "has not ended"
+    if job.interactive:
+        return "was interactive, so it has no script to run again"
+    if job.het_offset is not None:
+        return "is part of a heterogeneous job, which Slurm cannot pin: submit it again by hand"
+    return ""
+
+
+def _source(survey: Survey, row: Row, jobs: tuple[Job, ...]) -> Source:
+    store = survey.context.store
+    sample = max(jobs, key=lambda job: (job.in_queue, job.waiting is None))
+    rounds = list({job.submit: job for job in (*row.records, sample)}.values())
+    request = recover(survey.context, sample, sorted(rounds, key=lambda job: job.submit))
+    options = [*directives(request.ran or request.current), *request.options]
+    patterns = {job.submit: log_patterns(job, store.sighting(job), options) for job in jobs}
+    seen = [*(job.throttle for job in row.records), *(each.throttle for each in map(store.sighting, rounds) if each)]
+    return Source(row, jobs, request, patterns, survey.logs(sample).launcher, next(filter(None, seen), None))
+
+
+def _ceilings(survey: Survey, sources: Sequence[Source]) -> tuple[dict[str, Partition], Limits]:
+    """The partition's and QOS's limits, asked for only when more time or memory will be proposed."""
+    cluster = survey.context.cluster
+    causes = ("time-limit", "host-oom")
+    short = [job for source in sources for job in source.jobs if survey.picture.finding(job).cause in causes]
+    partitions, limits = {}, Limits()
+    with suppress(SlurmUnavailable):
+        partitions = cluster.partitions() if short else {}
+        limits = cluster.limits(short[0].qos) if short and short[0].qos else limits
+    return partitions, limits

@@ -1,0 +1,137 @@
+"""Finishing a rerun that Slurm holds: set it up, read that back, and only then release it.
+
+All of this works from the saved record alone, so that a later start can finish what a killed process began.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from slurmtui import hostlist
+from slurmtui.cluster import Cluster, Pin
+from slurmtui.errors import Refused
+from slurmtui.ids import compact_ids
+from slurmtui.indices import Indices
+from slurmtui.model import Job, Tres
+from slurmtui.resubmit.plan import Order, Place
+from slurmtui.store.records import Rerun, base_of
+from slurmtui.units import megabytes, slurm_time
+
+_FIELD_NAMES = {"partition": "Partition", "account": "Account", "qos": "QOS", "time_limit": "TimeLimit"}
+
+
+def marker(key: str) -> str:
+    return f"slurmtui:{key}"
+
+
+def steps_of(order: Order) -> dict[str, Any]:
+    grouped: dict[Place, list[Job]] = {}
+    for job in order.jobs:
+        if job in order.places:
+            grouped.setdefault(order.places[job], []).append(job)
+    places = [[*place, str(Indices.union(job.indices for job in jobs))] for place, jobs in grouped.items()]
+    return {"places": places, "fields": dict(order.fields), "expected": dict(order.expected)}
+
+
+def find_held(key: str, rerun: Rerun, queue: Sequence[Job]) -> list[Job]:
+    """The records of the rerun, as far as it went in."""
+    if not rerun.requeue:
+        marked = (job for job in queue if job.queued and job.queued.comment.endswith(marker(key)))
+        base = rerun.id or next((job.base for job in marked), None)
+        return [job for job in queue if job.base == base and job.submit == (rerun.submit or job.submit)]
+    rounds = [
+        (int(name.partition("@")[2]), Indices.parse(tasks) if tasks else None) for name, tasks in rerun.of.items()
+    ]
+    return [
+        job
+        for job in queue
+        if job.base == base_of(next(iter(rerun.of))) and job.pending and job.queued and job.queued.held and job.restarts
+        if any(job.submit > submit and (tasks is None or job.task_id in tasks) for submit, tasks in rounds)
+    ]
+
+
+def set_up(cluster: Cluster, key: str, rerun: Rerun, held: list[Job]) -> list[Job]:
+    """Return the held records as they read back, or raise Refused with what would not be as planned."""
+    base = held[0].base
+    fields = dict(rerun.steps["fields"])
+    stderr = fields.pop("StdErr", None)
+    fields |= _corrections(held[0], rerun.steps["expected"]) if not rerun.requeue else {}
+    if fields:
+        cluster.update(compact_ids(held), fields)
+    if stderr:
+        with suppress(Refused):  # 22.05 cannot, which is why the old file was also kept aside.
+            cluster.update(compact_ids(held), {"StdErr": stderr})
+
+    places = _places(rerun.steps["places"])
+    exclusions = cluster.exclusions(base) if places else {}
+    # A job's own list of nodes may be only a part of what it may get, so the count is set even when the list is right.
+    pins = _missing_pins(held, places, exclusions, counted=not rerun.requeue, always=rerun.requeue)
+    refusal = ""
+    try:
+        cluster.pin(pins)
+    except Refused as error:
+        refusal = f" ({error})"
+    if pins or fields:
+        held = find_held(key, rerun, cluster.queue(base))
+        exclusions = cluster.exclusions(base) if any(place.avoided for place in places.values()) else {}
+    if not held:
+        raise Refused("the held job was changed by someone else")
+    if wrong := _missing_pins(held, places, exclusions, counted=not rerun.requeue):
+        raise Refused(f"Slurm did not take the nodes for {wrong[0].id}{refusal}")
+    for job in held:
+        expected = {name: value for name, value in rerun.steps["expected"].items() if name != "requested"}
+        if wrong_fields := _corrections(job, expected):
+            raise Refused(f"Slurm would not set {' '.join(map('='.join, wrong_fields.items()))}")
+        if "StdOut" in fields and job.stdout != fields["StdOut"]:
+            raise Refused("Slurm did not take a new log name, so the rerun would erase the old log")
+    return held
+
+
+def _corrections(job: Job, expected: Mapping[str, Any]) -> dict[str, str]:
+    fields = {}
+    for name, field in _FIELD_NAMES.items():
+        had, has = expected.get(name), getattr(job, name)
+        if had and had != has and not (name == "partition" and set(had.split(",")) <= set(has.split(","))):
+            fields[field] = slurm_time(had) if name == "time_limit" else had
+    asked = Tres(*expected.get("requested", ()))
+    # The totals compare only over as many nodes.
+    if asked.nodes and asked.nodes == job.tres.nodes:
+        if asked.gpus != job.tres.gpus:
+            raise Refused(f"the first job asked for {asked.gpus} GPUs and this one for {job.tres.gpus}; set the GPUs")
+        if asked.cpus == job.tres.cpus and asked.memory and job.tres.memory not in (0, asked.memory):
+            fields["MinMemoryNode"] = str(megabytes(asked.memory // asked.nodes))
+    return fields
+
+
+def _places(stored: Sequence[Sequence[str]]) -> dict[int | None, Place]:
+    return {
+        index: Place(required, avoided)
+        for required, avoided, tasks in stored
+        for index in (Indices.parse(tasks) if tasks else [None])
+    }
+
+
+def _missing_pins(
+    held: Sequence[Job],
+    places: Mapping[int | None, Place],
+    exclusions: Mapping[int, str],
+    counted: bool,
+    always: bool = False,
+) -> list[Pin]:
+    """A requeued job shows its last run's node count, so only a new job's can be read back."""
+    pins = []
+    for job in held:
+        assert job.queued
+        required = set(hostlist.expand(job.queued.required_nodes))
+        excluded = set(hostlist.expand(exclusions.get(job.raw_id, "")))
+        for index in job.indices or [None]:
+            if (place := places.get(index)) is None:
+                continue
+            wanted = set(hostlist.expand(place.required))
+            unwanted = (excluded - wanted) | set(hostlist.expand(place.avoided))
+            wrong_count = counted and wanted and job.tres.nodes != len(wanted)
+            if always or wanted != required or unwanted != excluded or wrong_count:
+                pins.append(
+                    Pin(job.id if index is None else job.task(index).id, place.required, hostlist.compress(unwanted))
+                )
+    return pins

@@ -1,0 +1,76 @@
+"""Where a rerun goes, and what stands in the way on those nodes."""
+
+from collections.abc import Sequence
+
+from slurmtui import hostlist
+from slurmtui.model import Job
+from slurmtui.resubmit.plan import Choices, Place, Source
+from slurmtui.resubmit.remarks import Remarks
+from slurmtui.rows.board import Picture
+from slurmtui.sbatch.script import directives
+
+
+def asked_for_nodes(source: Source) -> bool:
+    options = [*directives(source.request.ran or source.request.current), *source.request.options]
+    if any(option.name in ("nodelist", "nodefile") for option in options):
+        return True
+    return any(job.queued and job.queued.required_nodes and not job.restarts for job in source.jobs) and (
+        "options" in source.request.doubts
+    )
+
+
+def place(source: Source, jobs: Sequence[Job], choices: Choices, picture: Picture, say: Remarks) -> dict[Job, Place]:
+    used = {node for job in jobs for node in job.nodes}
+    if choices.nodes != "same" and source.launcher and source.launcher.fixed_nodes:
+        say.ask("again", source.launcher.fixed_nodes)
+    if choices.nodes == "any":
+        return dict.fromkeys(jobs, Place())
+    if choices.nodes == "other":
+        suspect = used & picture.suspects.keys()
+        places = {job: Place(avoided=hostlist.compress({*job.nodes, *suspect})) for job in jobs}
+        for job, where in {job.node_list: (job, places[job]) for job in jobs}.values():
+            _check_room(job, where, choices, picture, say)
+        return places
+    if any(not job.node_list for job in jobs):
+        say.note("What never started has no nodes to go back to, and runs wherever it asked to.")
+    for name, partition in sorted({(node, choices.partition or job.partition) for job in jobs for node in job.nodes}):
+        _check_node(name, partition, picture, say)
+    return {job: Place(job.node_list) for job in jobs if job.node_list}
+
+
+def _check_node(name: str, partition: str, picture: Picture, say: Remarks) -> None:
+    snapshot = picture.snapshot
+    node = snapshot.nodes.get(name)
+    if name in picture.suspects:
+        say.ask("node", f"{name} looks at fault: {picture.suspects[name]}.")
+    if snapshot.node_table.error:
+        say.note(f"The nodes' states are not known ({snapshot.node_table.error}).")
+    elif node is None:
+        say.block(f"{name} is no longer in the cluster. Choose any or other nodes.")
+    elif partition and set(partition.split(",")).isdisjoint(node.partitions):
+        say.block(f"{name} is not in partition {partition}. Choose any or other nodes.")
+    elif not node.in_service:
+        reason = f' ("{node.reason}")' if node.reason else ""
+        say.ask("node", f"{name} is {node.state}{reason}: the rerun waits until it is back.")
+
+
+def _check_room(job: Job, where: Place, choices: Choices, picture: Picture, say: Remarks) -> None:
+    partition, avoided = choices.partition or job.partition, set(hostlist.expand(where.avoided))
+    members = [node for node in picture.snapshot.nodes.values() if set(partition.split(",")) & set(node.partitions)]
+    left = [node for node in members if node.name not in avoided]
+    if members and len(left) < max(1, len(job.nodes)):
+        say.block(f"Partition {partition} has too few nodes besides {where.avoided}.")
+    elif members and sum(node.in_service for node in left) < max(1, len(job.nodes)):
+        say.ask("node", f"Too few of the other nodes in {partition} are in service: the rerun waits for them.")
+
+
+def describe_places(places: Sequence[Place], choices: Choices, picture: Picture) -> str:
+    pinned = {node for each in places for node in hostlist.expand(each.required)}
+    if choices.nodes == "other":
+        avoided = {each.avoided for each in places}
+        return f"on any node but {avoided.pop()}" if len(avoided) == 1 else "each away from its own nodes"
+    if not pinned:
+        return "on any nodes"
+    nodes = picture.snapshot.nodes
+    busy = sum(name in nodes and nodes[name].allocated.cpus > 0 for name in pinned)
+    return f"on {hostlist.compress(pinned)}" + (f" ({busy} busy)" if busy else "")

@@ -1,0 +1,124 @@
+"""What goes into a rerun's plan and what comes out. The key, the form, --dry-run and the tests all share it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from slurmtui.cluster import Sbatch
+from slurmtui.logs.launchers import Launcher
+from slurmtui.model import Job, Limits, Partition
+from slurmtui.resubmit.request import Request
+from slurmtui.rows.board import Picture
+from slurmtui.rows.row import Row
+from slurmtui.sbatch.options import Option, value_of
+from slurmtui.settings.load import Settings
+
+
+class Choices(NamedTuple):
+    """What the user changes. None leaves a thing as it was."""
+
+    nodes: str = "same"  # same, any or other
+    time: int | None = None
+    memory: int | None = None  # For each node.
+    cpus: int | None = None  # For each task.
+    gpus: int | None = None
+    partition: str | None = None
+    script: str | None = None  # original or current
+    options: tuple[Option, ...] | None = None
+    arguments: tuple[str, ...] | None = None
+    variables: Mapping[str, str] = {}
+    keep_array_id: bool | None = None
+    one_first: bool = False
+
+
+class Source(NamedTuple):
+    """One submission, and those of its jobs that are to run again."""
+
+    row: Row
+    jobs: tuple[Job, ...]
+    request: Request
+    log_patterns: Mapping[int, tuple[str, str]]  # Stdout and stderr, by submit time.
+    launcher: Launcher | None = None
+    throttle: int | None = None
+
+
+class Facts(NamedTuple):
+    picture: Picture
+    sources: Sequence[Source]
+    refusals: Sequence[str]
+    settings: Settings
+    environment: Mapping[str, str]  # Today's.
+    environment_accepted: bool
+    partitions: Mapping[str, Partition] = {}
+    limits: Limits = Limits()
+
+
+class Concern(NamedTuple):
+    """A reason to ask first. --yes accepts any but a guess or an edited script."""
+
+    kind: str  # guess, script, environment, differs, node, again, duplicate or large
+    text: str
+
+
+class Place(NamedTuple):
+    required: str = ""
+    avoided: str = ""
+
+
+class Submit(NamedTuple):
+    """An sbatch call, short of what is only known as it is sent."""
+
+    options: tuple[Option, ...]
+    script_words: tuple[str, ...]
+    stdin: bytes
+    environment: Mapping[str, str]
+    record: Request  # What to remember of the new job.
+    comment: str = ""
+    waits_for_previous: bool = False  # So that two arrays never have two throttles' worth running.
+
+    def call(self, marker: str, after: str = "") -> Sbatch:
+        extra = [Option("comment", f"{self.comment} {marker}".strip())]
+        if after:
+            extra.append(Option("dependency", ",".join(filter(None, (value_of(self.options, "dependency"), after)))))
+        words = (*map(str, (*self.options, *extra)), *self.script_words)
+        return Sbatch(words, self.record.folder, self.environment, self.record.umask, self.stdin)
+
+
+class Order(NamedTuple):
+    """One requeue or one sbatch call."""
+
+    source: Source
+    jobs: tuple[Job, ...]
+    places: Mapping[Job, Place]  # A job with none keeps whatever it asked for.
+    submit: Submit | None = None
+    fields: Mapping[str, str] = {}  # Set on the held job.
+    expected: Mapping[str, Any] = {}  # Read back from the held job, and put right where it differs.
+
+    @property
+    def weight(self) -> int:
+        return sum(job.weight for job in self.jobs)
+
+
+class Plan(NamedTuple):
+    orders: Sequence[Order] = ()
+    summary: str = ""
+    concerns: Sequence[Concern] = ()
+    notes: Sequence[str] = ()
+    refusals: Sequence[str] = ()  # For work that is left out.
+    blockers: Sequence[str] = ()  # Nothing goes until other choices are made.
+
+    @property
+    def exact(self) -> bool:
+        return not any(concern.kind in ("guess", "script", "environment", "differs") for concern in self.concerns)
+
+    @property
+    def essence(self) -> object:
+        """Equal for two plans that do the same thing with the same warnings."""
+        orders = [
+            (
+                [(job.attempt, job.id, order.places.get(job)) for job in order.jobs],
+                order.submit and (order.submit.call(""), order.submit.record.ran),
+                order.fields,
+            )
+            for order in self.orders
+        ]
+        return orders, {concern.kind for concern in self.concerns}, self.blockers

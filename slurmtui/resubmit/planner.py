@@ -1,0 +1,125 @@
+"""From facts and choices to a plan. Nothing here asks Slurm or touches a file."""
+
+from collections.abc import Sequence
+
+from slurmtui.ids import compact_ids
+from slurmtui.model import Job
+from slurmtui.resubmit.dependents import waiting_on
+from slurmtui.resubmit.facts import before
+from slurmtui.resubmit.placement import asked_for_nodes, describe_places, place
+from slurmtui.resubmit.plan import Choices, Facts, Order, Plan, Source
+from slurmtui.resubmit.remarks import Remarks
+from slurmtui.resubmit.requeue_order import can_requeue, requeue_orders
+from slurmtui.resubmit.submit_order import submit_orders
+from slurmtui.text import listed, minutes, plural, size
+
+
+def make_plan(facts: Facts, choices: Choices) -> Plan:
+    say = Remarks()
+    sources = facts.sources
+    if choices.one_first and sources:
+        first = sources[0].jobs[0]
+        sources = [sources[0]._replace(jobs=(first.task(first.waiting[0]) if first.waiting else first,))]
+    orders = [order for source in sources for order in _orders(source, choices, facts, say)]
+    refusals = [*facts.refusals, *say.refusals]
+    if not orders:
+        return Plan(refusals=refusals)
+
+    jobs = [job for order in orders for job in order.jobs]
+    count, nodes = sum(job.weight for job in jobs), {node for job in jobs for node in job.nodes}
+    if count > facts.settings.ask_over_tasks or len(nodes) > facts.settings.ask_over_nodes:
+        say.ask("large", f"This is a large rerun: {plural(count, 'job')} that had {plural(len(nodes), 'node')}.")
+    if waiting := waiting_on({job.base for job in jobs}, facts.picture):
+        say.note(f"Waiting for it, and pointed at the rerun once nothing else has failed: {listed(waiting)}.")
+    places = [order.places[job] for order in orders for job in order.jobs if job in order.places]
+    summary = f"{_what(jobs, count)} {describe_places(places, choices, facts.picture)}"
+    return Plan(orders, summary, list(say.concerns), list(say.notes), refusals, list(say.blockers))
+
+
+def _what(jobs: Sequence[Job], count: int) -> str:
+    if count == 1:
+        return compact_ids(jobs)[0]
+    if len({job.base for job in jobs}) == 1:
+        return f"{plural(count, 'task')} of {jobs[0].base}"
+    return plural(count, "job")
+
+
+def _orders(source: Source, choices: Choices, facts: Facts, say: Remarks) -> list[Order]:
+    launcher, base = source.launcher, source.jobs[0].base
+    if launcher and launcher.refusal:
+        say.refuse(f"{base} is not rerun: {launcher.refusal}")
+        return []
+    requeued = [job for job in source.jobs if can_requeue(job, source, choices)]
+    submitted = [job for job in source.jobs if not can_requeue(job, source, choices)]
+    if submitted and launcher and launcher.requeue_only:
+        say.refuse(f"{listed(compact_ids(submitted))} is not rerun: {launcher.requeue_only}")
+        submitted = []
+    jobs = requeued + submitted
+    places = place(source, jobs, choices, facts.picture, say)
+    if launcher and launcher.warning:
+        say.note(launcher.warning)
+    _doubt_the_outcome(source, jobs, choices, facts, say)
+    orders = requeue_orders(source, requeued, places, choices, say) if requeued else []
+    return orders + (submit_orders(source, submitted, places, choices, facts, say) if submitted else [])
+
+
+def _doubt_the_outcome(source: Source, jobs: Sequence[Job], choices: Choices, facts: Facts, say: Remarks) -> None:
+    picture = facts.picture
+    fixed = source.request.edited and choices.script != "original"
+    for job in jobs:
+        fate = source.row.fates.get(job)
+        if fate and fate.kind in ("by hand", "continued"):
+            how = "continued" if fate.kind == "continued" else "was probably rerun by hand"
+            later = fate.job.base if fate.job else fate.id
+            say.ask("duplicate", f"{job.base} {how} as {later}. Two runs may write the same files.")
+        if fixed or job.state in ("COMPLETED", "CANCELLED"):
+            continue
+        finding = picture.finding(job)
+        if finding.cause == "time-limit" and job.state != "DEADLINE" and not choices.time:
+            say.ask("again", f"It ran out of its {minutes(job.time_limit or job.elapsed)}, and would again.")
+        elif finding.cause == "host-oom" and not choices.memory:
+            say.ask("again", f"It ran out of its {size(memory_per_node(job))} of memory, and would again.")
+        elif choices == Choices() and any(
+            picture.notes.rerun_of(each) and picture.finding(each).likeness == finding.likeness
+            for each in before(job, picture)
+        ):
+            say.ask("again", f"This was a rerun already, and it failed the same way: {finding.summary}.")
+
+
+def memory_per_node(job: Job) -> int:
+    return job.tres.memory // max(1, job.tres.nodes)
+
+
+def propose(facts: Facts) -> Choices:
+    """The choices that the form opens with: other nodes than one at fault, and more of what ran out."""
+    picture, nodes = facts.picture, facts.picture.snapshot.nodes
+    jobs = [job for source in facts.sources for job in source.jobs]
+    choices = Choices()
+    at_fault = any(node in picture.suspects for job in jobs for node in job.nodes)
+    if at_fault and not any(map(asked_for_nodes, facts.sources)):
+        choices = choices._replace(nodes="other")
+    if any(source.request.edited for source in facts.sources):
+        return choices  # The edit may be the fix, and an option would override it.
+
+    def ceiling(job: Job, field: str, *others: int | None) -> float:
+        return min(filter(None, (getattr(facts.partitions.get(job.partition), field, None), *others)), default=1e18)
+
+    if late := [job for job in jobs if job.state == "TIMEOUT" and job.time_limit]:
+        had = max(job.time_limit or 0 for job in jobs)
+        time = int(min(2 * had, *(ceiling(job, "time_limit", facts.limits.time) for job in late)))
+        choices = choices._replace(time=time if time > had else None)
+    if starved := [job for job in jobs if picture.finding(job).cause == "host-oom" and job.tres.memory]:
+        had = max(map(memory_per_node, jobs))
+        limits = facts.limits
+        most = min(
+            ceiling(
+                job,
+                "memory_limit",
+                limits.memory_per_node,
+                limits.memory and limits.memory // max(1, job.tres.nodes),
+                *(nodes[name].total.memory for name in job.nodes if name in nodes),
+            )
+            for job in starved
+        )
+        choices = choices._replace(memory=int(min(2 * had, most)) if most > had else None)
+    return choices

@@ -1,0 +1,25 @@
+"""Collecting what a plan has to tell the user."""
+
+from slurmtui.resubmit.plan import Concern
+
+
+class Remarks:
+    """Dicts keep the order and drop repeats, so that 500 like jobs do not say a thing 500 times."""
+
+    def __init__(self) -> None:
+        self.concerns: dict[Concern, None] = {}
+        self.notes: dict[str, None] = {}
+        self.refusals: dict[str, None] = {}
+        self.blockers: dict[str, None] = {}
+
+    def ask(self, kind: str, text: str) -> None:
+        self.concerns[Concern(kind, text)] = None
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
+
+    def refuse(self, text: str) -> None:
+        self.refusals[text] = None
+
+    def block(self, text: str) -> None:
+        self.blockers[text] = None

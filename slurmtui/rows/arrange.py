@@ -1,0 +1,136 @@
+"""From all rows to those that are shown: chosen, filtered, folded and sorted."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+from slurmtui.errors import BadInput
+from slurmtui.ids import JobRef
+from slurmtui.model import Job
+from slurmtui.rows.board import Picture
+from slurmtui.rows.columns import COLUMNS
+from slurmtui.rows.filters import filtered
+from slurmtui.rows.notes import launch_title
+from slurmtui.rows.row import Row, folded, summed_up
+from slurmtui.text import listed
+
+FOLD_FROM = 5
+
+
+class View(NamedTuple):
+    refs: Sequence[JobRef] | None = None  # None shows every job.
+    filter: str = ""
+    sort: str = ""  # A column. With none, flagged rows come first.
+    reverse: bool = False
+
+
+def named_rows(picture: Picture, refs: Sequence[JobRef]) -> dict[JobRef, Row]:
+    """For each id that is known, its row cut down to what it names. Only the newest job with an id counts."""
+    strangers = {ref.number for ref in refs if _key(ref) not in picture.by_key}
+    by_raw_id = {
+        job.raw_id: row
+        for row in (picture.rows if strangers else ())
+        if row.counts and "@" not in row.key
+        for job in row.jobs
+        if job.raw_id in strangers
+    }
+    rows = {}
+    for ref in refs:
+        row = picture.by_key.get(_key(ref)) or by_raw_id.get(ref.number)
+        if row and (jobs := tuple(ref.pick(row.jobs))):
+            rows[ref] = row if jobs == row.jobs else cut_down(row, jobs)
+    return rows
+
+
+def _key(ref: JobRef) -> str:
+    return str(ref.number) if ref.number > 0 else f"launch{ref.number}"
+
+
+def cut_down(row: Row, jobs: tuple[Job, ...]) -> Row:
+    attempts = {job.attempt for job in jobs}
+    flagged, troubled = ({job.attempt for job in each} & attempts for each in (row.flagged, row.troubled))
+    return summed_up(
+        row._replace(
+            jobs=jobs,
+            partial=row.partial or jobs != row.jobs,
+            flagged=tuple(job for job in jobs if job.attempt in flagged),
+            troubled=tuple(job for job in jobs if job.attempt in troubled),
+        )
+    )
+
+
+def single_rows(row: Row) -> Iterator[Row]:
+    """A row for each task or part, in its own state even if it was rerun."""
+    flagged, troubled = set(row.flagged), set(row.troubled)
+    earlier = defaultdict(list)
+    for job in row.earlier:
+        earlier[job.id].append(job)
+    for record in row.jobs:
+        fate, is_flagged, is_troubled = (None, False, False)
+        if troubled or row.fates:
+            fate, is_flagged, is_troubled = row.fates.get(record), record in flagged, record in troubled
+        for job in record.singly():
+            own, fates = (job,), {job: fate} if fate else Row._field_defaults["fates"]
+            yield Row(
+                job.id, own, tuple(earlier.get(job.id, ())), job.state, None, own * is_troubled, own * is_flagged, fates
+            )
+
+
+def require_all(rows: Collection[JobRef], refs: Sequence[JobRef], user: str) -> None:
+    if unknown := [ref.text for ref in refs if ref not in rows]:
+        raise BadInput(f"Slurm knows no job {listed(unknown)} of {user}'s")
+
+
+def arrange(picture: Picture, view: View, now: float) -> Sequence[Row]:
+    rows = picture.rows
+    if view.refs is not None:
+        keys = {row.key for row in named_rows(picture, view.refs).values()}
+        keys |= {str(rerun.id) for key in keys if key.isdecimal() for rerun in picture.notes.reruns.get(int(key), ())}
+        rows = [row for row in rows if row.key in keys]
+    rows = _fold(filtered(rows, view.filter, picture, now), picture, alike=not view.sort)
+    if view.sort:
+        value = COLUMNS[view.sort].value
+        rows = sorted(rows, key=lambda row: value(row, now), reverse=view.reverse)
+    if bookmarks := picture.notes.bookmarks:
+        rows = [row for row in rows if row.key in bookmarks] + [row for row in rows if row.key not in bookmarks]
+    return rows
+
+
+def _fold(rows: Sequence[Row], picture: Picture, alike: bool) -> Sequence[Row]:
+    """Fold the jobs of one launch, and many like failures, so that live jobs stay in view."""
+    notes = picture.notes
+    launches: dict[int, list[Row]] = defaultdict(list)
+    launched = notes.launched_ids
+    for row in [row for row in rows if row.key in launched] if launched else ():
+        if (number := notes.launch_of(row.jobs[0])) and row.key not in notes.bookmarks:
+            launches[number].append(row)
+    folds = [
+        folded(f"launch:{number}", launch_title(notes.launches[str(number)]), sorted(own, key=_by_id), whole=True)
+        for number, own in launches.items()
+        if len(own) > 1 and str(number) in notes.launches
+    ]
+    taken = {member.key for fold in folds for member in fold.members}
+
+    failures: dict[str, list[Row]] = defaultdict(list)
+    for row in rows if alike else ():
+        if not row.flagged:
+            break
+        if row.key not in taken and row.key not in notes.bookmarks and all(job.ended for job in row.jobs):
+            likenesses = {picture.finding(job).likeness for job in row.flagged}
+            if len(likenesses) == 1:
+                failures[likenesses.pop()].append(row)
+    for likeness, own in failures.items():
+        if len(own) >= FOLD_FROM:
+            names = list(dict.fromkeys(row.name for row in own))
+            folds.append(
+                folded(f"alike:{likeness}", names[0] + (f" +{len(names) - 1}" if names[1:] else ""), own, whole=False)
+            )
+            taken.update(row.key for row in own)
+    if not folds:
+        return rows
+    return sorted([*folds, *(row for row in rows if row.key not in taken)], key=attrgetter("rank"))
+
+
+def _by_id(row: Row) -> int:
+    return row.jobs[0].base

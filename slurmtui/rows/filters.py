@@ -1,0 +1,106 @@
+"""The filter language: plain words, and terms such as `state:failed`, `-name:test` or `gpus>0`. All must hold."""
+
+import operator
+import re
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+
+from slurmtui import hostlist
+from slurmtui.errors import BadInput
+from slurmtui.ids import parse_refs
+from slurmtui.model import FINAL
+from slurmtui.rows.board import Picture
+from slurmtui.rows.row import Row
+from slurmtui.units import parse_duration
+
+MAX_FILTER = 1000
+FIELDS = ("state", "name", "id", "partition", "account", "node", "cause", "gpus", "age")
+_WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
+_TERM = re.compile(r"([a-zA-Z]+)(:[<>]=?|[<>]=?|[:=])(.*)", re.DOTALL)
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
+_STATES = {"oom": "out_of_memory", "pd": "pending", "cd": "completed", "to": "timeout", "canceled": "cancelled"}
+
+Test = Callable[[Row], object]
+
+
+def filtered(rows: Sequence[Row], text: str, picture: Picture, now: float) -> Sequence[Row]:
+    if len(text) > MAX_FILTER:
+        raise BadInput(f"a filter may have {MAX_FILTER:,} characters at most")
+    for word in _WORD.findall(text):
+        negated = word[0] in "-!"
+        if test := _test(word[negated:], picture, now):
+            rows = [row for row in rows if not test(row)] if negated else list(filter(test, rows))
+    return rows
+
+
+def _test(word: str, picture: Picture, now: float) -> Test | None:
+    """None for a term that has no value yet, as it is being typed."""
+    term = _TERM.fullmatch(word)
+    if not term:
+        return _plain(word.replace('"', "").lower(), picture) if word else None
+    field, relation, value = term[1].lower(), term[2].lstrip(":"), term[3].replace('"', "")
+    if field not in FIELDS:
+        raise BadInput(f'{field!r} is not one of {", ".join(FIELDS)}; put "quotes" round plain text')
+    if not value:
+        return None
+    if field == "age":
+        age, compare = parse_duration(value), _COMPARISONS[relation.strip("=") or "<"]
+        return lambda row: compare(now - (row.earlier or row.jobs)[0].submit, age)
+    if field == "gpus":
+        if not value.isdecimal():
+            raise BadInput(f"{value!r} is not a number of GPUs")
+        count, compare = int(value), _COMPARISONS[relation or "="]
+        return lambda row: compare(row.jobs[0].tres.gpus, count)
+    if relation not in ("", "="):
+        raise BadInput(f"only gpus and age take {relation}")
+    if field == "id":
+        refs = parse_refs(value)
+        return lambda row: any(
+            ref.pick(row.jobs) for ref in refs if row.counts or ref.number == row.jobs[0].base or row.jobs[0].in_array
+        )
+    if field == "node":
+        fits = _matcher(hostlist.expand(value), exact=True)
+        on = cache(lambda node_list: any(map(fits, hostlist.expand(node_list))))
+        return lambda row: any(on(job.node_list) for job in row.jobs) if row.counts else on(row.jobs[0].node_list)
+    if field == "state":
+        return _state(value.lower().split(","))
+    fits = _matcher(value.split(","), exact=field in ("partition", "account"))
+    if field == "cause":
+        findings = picture.finding
+        return lambda row: any(fits(findings(job).cause) or fits(findings(job).summary) for job in row.troubled)
+    if field == "partition":
+        return lambda row: any(map(fits, row.jobs[0].partition.split(",")))
+    return (lambda row: fits(row.name)) if field == "name" else lambda row: fits(row.jobs[0].account)
+
+
+def _matcher(values: Sequence[str], exact: bool) -> Callable[[str], bool]:
+    """A value with `*` must match whole. Any other is a part of the text, or with `exact` all of it."""
+    plain = {value.lower() for value in values if value and "*" not in value}
+    globs = [value.lower().replace("[", "[[]") for value in values if "*" in value]
+
+    def fits(text: str) -> bool:
+        text = text.lower()
+        if text in plain or (not exact and any(value in text for value in plain)):
+            return True
+        return any(fnmatchcase(text, glob) for glob in globs) if globs else False
+
+    return cache(fits) if exact else fits
+
+
+def _state(values: list[str]) -> Test:
+    names = tuple(_STATES.get(value, value).upper().replace("-", "_") for value in values if value)
+    groups = {"LIVE": False, "ENDED": True}
+    fits = cache(lambda state: state.startswith(names) or any(groups.get(name) == (state in FINAL) for name in names))
+    flagged = "FLAGGED" in names
+    return lambda row: (flagged and row.flagged) or (any(map(fits, row.counts)) if row.counts else fits(row.state))
+
+
+def _plain(word: str, picture: Picture) -> Test:
+    def test(row: Row) -> bool:
+        job = row.jobs[0]
+        if word in f"{row.key}\n{job.name}\n{row.state}\n{job.partition}\n{job.node_list}".lower():
+            return True
+        return bool(row.troubled) and any(word in picture.finding(each).summary.lower() for each in row.troubled)
+
+    return test

@@ -1,0 +1,115 @@
+"""Which jobs need their owner."""
+
+from collections.abc import Callable, Mapping
+
+from slurmtui.causes.finding import Finding
+from slurmtui.model import FAILURES, Job
+from slurmtui.rows.notes import Notes, is_result
+from slurmtui.rows.row import Fate, Row, position, summed_up
+from slurmtui.rows.successors import Successors
+from slurmtui.rows.waiting import never_starts
+from slurmtui.store.records import Attempts, Rerun
+
+FLAG_LASTS = 7 * 86400
+
+Findings = Mapping[tuple[int, int], Finding]
+
+
+def has_failed(job: Job, uid: int) -> bool:
+    return job.state in FAILURES or (job.state == "CANCELLED" and job.cancelled_by not in (None, uid))
+
+
+def is_troubled(job: Job, uid: int) -> bool:
+    if job.state == "COMPLETED":
+        return False
+    return never_starts(job, uid) or (has_failed(job, uid) and not _is_shell(job))
+
+
+def _is_shell(job: Job) -> bool:
+    """An interactive shell ends with its last command's status, or at its time limit, in front of its owner."""
+    words = job.submit_line.split(" ")
+    waits_for_record = job.in_queue and not job.submit_line
+    return job.interactive and (waits_for_record or "--pty" in words or words[0].rpartition("/")[2] == "salloc")
+
+
+class Judge:
+    """Gives troubled jobs their fates. Those with none are flagged."""
+
+    def __init__(
+        self, row_of: Callable[[int], Row | None], notes: Notes, successors: Successors, findings: Findings, now: float
+    ) -> None:
+        self._row_of = row_of
+        self._notes = notes
+        self._successors = successors
+        self._findings = findings
+        self._now = now
+        self._by_task: dict[int, dict[int | None, Job]] = {}
+        self.missing: set[int] = set()  # Reruns that have not been read.
+
+    def judged(self, row: Row) -> Row:
+        base = row.jobs[0].base
+        reruns = [(Attempts(rerun.of), rerun) for rerun in self._notes.reruns.get(base, ())]
+        dismissals = [(Attempts(each.attempts), each) for each in self._notes.dismissals.get(base, ())]
+        named = [attempts for attempts, _ in (*reruns, *dismissals)]
+        if named and any(job.waiting for job in row.jobs):
+            row = row._replace(jobs=_split(row.jobs, named), troubled=_split(row.troubled, named))
+
+        for attempts, rerun in reruns:
+            if rerun.error:
+                failed = {job.id for job in row.earlier if job in attempts}
+                held = (job for job in row.jobs if job.id in failed and job.queued and job.queued.held and job.pending)
+                row = row._replace(troubled=(*row.troubled, *held))
+
+        fates = {}
+        for attempts, rerun in reruns:
+            for job in row.jobs:
+                if job.ended and job in attempts:
+                    fates[job] = self._rerun_fate(job, rerun)
+        for job in row.troubled:
+            finding = self._findings.get(job.attempt)
+            dismissed = any(
+                (job in attempts and dismissal.while_pending == job.pending)
+                or (finding and dismissal.likeness == finding.likeness and attempts.shares_submit(job))
+                for attempts, dismissal in dismissals
+            )
+            fate = fates.get(job) or self._successors.fate(job, lambda later: bool(self._notes.original(later)))
+            if fate or dismissed or (job.end and job.end < self._now - FLAG_LASTS):
+                fates[job] = fate or Fate("dismissed" if dismissed else "old")
+        return summed_up(row._replace(fates=fates, flagged=tuple(job for job in row.troubled if job not in fates)))
+
+    def _rerun_fate(self, job: Job, rerun: Rerun) -> Fate:
+        """Follow reruns of reruns to the latest."""
+        if rerun.id is None:  # Requeued, and the queue has not been read since.
+            return Fate("rerun", job.id)
+        later = self._task(rerun.id, job)
+        if later is None or not is_result(later, rerun):
+            self.missing.add(rerun.id)
+            return Fate("rerun", job._replace(base=rerun.id).id)
+        again = self._notes.rerun_of(later) if later.ended else None
+        return self._rerun_fate(later, again) if again else Fate("rerun", later.id, later)
+
+    def _task(self, base: int, job: Job) -> Job | None:
+        row = self._row_of(base)
+        if row is None:
+            return None
+        if base not in self._by_task:
+            self._by_task[base] = {each.task_id: each for each in row.jobs if each.waiting is None}
+        index = position(job) if job.in_array else None
+        if found := self._by_task[base].get(index):
+            return found
+        if len(self._by_task[base]) == len(row.jobs) or index is None:
+            return None
+        return next((each.task(index) for each in reversed(row.jobs) if each.waiting and index in each.waiting), None)
+
+
+def _split(jobs: tuple[Job, ...], named: list[Attempts]) -> tuple[Job, ...]:
+    """Take the tasks that an action named out of their range, so that each record has one fate."""
+    pieces = []
+    for job in jobs:
+        for attempts in named if job.waiting else ():
+            part = attempts.among(job)
+            if job.waiting and 0 < len(part) < len(job.waiting):
+                pieces.append(job._replace(waiting=part))
+                job = job._replace(waiting=job.waiting.without(part))
+        pieces.append(job)
+    return tuple(sorted(pieces, key=position))

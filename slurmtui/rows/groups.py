@@ -1,0 +1,56 @@
+"""A row's jobs in groups: failures by cause, the rest by state."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from slurmtui.causes.finding import Finding
+from slurmtui.ids import compact_ids
+from slurmtui.indices import Indices
+from slurmtui.model import Job
+from slurmtui.rows.board import Picture
+from slurmtui.rows.row import Row
+
+
+class Group(NamedTuple):
+    key: str
+    jobs: tuple[Job, ...]
+    finding: Finding | None = None  # That of its first job, for failures.
+
+    @property
+    def weight(self) -> int:
+        return sum(job.weight for job in self.jobs)
+
+    @property
+    def ids(self) -> str:
+        """Task indices such as `4,12,27-31`, or job ids when the group spans several jobs."""
+        first = self.jobs[0]
+        if first.in_array and all(job.base == first.base for job in self.jobs):
+            return str(Indices.union(job.indices for job in self.jobs))
+        return ",".join(compact_ids(self.jobs))
+
+
+def by_cause(jobs: Iterable[Job], picture: Picture) -> list[Group]:
+    """The largest group first."""
+    alike = defaultdict(list)
+    for job in jobs:
+        alike[picture.finding(job).likeness].append(job)
+    groups = [Group(likeness, tuple(own), picture.finding(own[0])) for likeness, own in alike.items()]
+    return sorted(groups, key=lambda group: -group.weight)
+
+
+def groups_of(row: Row, picture: Picture) -> list[Group]:
+    """What is flagged, then failures that have been seen to, then what runs, waits and is done."""
+    groups = by_cause((job for job in row.flagged if job.ended), picture)
+    flagged = {job.attempt for group in groups for job in group.jobs}
+    troubled = {job.attempt for job in row.troubled}
+    rest = defaultdict(list)
+    for job in row.jobs:
+        fate = row.fates.get(job) if row.fates else None
+        if fate:
+            rest[1, f"{fate.kind} {fate.job.state if fate.job else picture.finding(job).likeness}"].append(job)
+        elif job.attempt not in flagged:
+            again = bool(job.restarts) and not job.ended
+            order = 0 if job.attempt in troubled else 2 if job.running else 3 if job.pending else 4
+            rest[order, f"{job.state} {again} {job.step_exit.bad and job.state == 'COMPLETED'}"].append(job)
+    return groups + [Group(f"{order} {key}", tuple(jobs)) for (order, key), jobs in sorted(rest.items())]

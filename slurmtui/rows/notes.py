@@ -1,0 +1,109 @@
+"""The user's saved actions, indexed for the rows that they bear on."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from slurmtui.causes.finding import Finding
+from slurmtui.model import Exit, Job
+from slurmtui.store.files import unique_name
+from slurmtui.store.records import Attempts, Dismissal, Launch, Rerun, base_of, name_attempts
+from slurmtui.store.store import Store
+
+_TABLES = ("reruns", "dismissals", "launches", "launched", "bookmarks", "flagged")
+
+
+class Notes:
+    """Not changed once made."""
+
+    def __init__(self, store: Store | None = None) -> None:
+        self._tables = [store.actions.table(name) for name in _TABLES] if store else []
+        self.reruns: dict[int, list[Rerun]] = defaultdict(list)
+        self.rerun_by_id: dict[int, Rerun] = {}
+        self.dismissals: dict[int, list[Dismissal]] = defaultdict(list)
+        self.launches: dict[str, Launch] = store.records("launches", Launch) if store else {}
+        self.launched: dict[str, int] = store.actions.items("launched") if store else {}
+        self.bookmarks: frozenset[str] = frozenset(store.actions.items("bookmarks") if store else ())
+        self.flagged: dict[str, int] = store.actions.items("flagged") if store else {}  # When each failed.
+        self.launched_ids = frozenset(key.partition("@")[0] for key in self.launched)
+        self.unfinished: dict[str, Rerun] = {}
+        self._launch_by_base = {base_of(key): (key, number) for key, number in self.launched.items()}
+        for key, rerun in store.records("reruns", Rerun).items() if store else ():
+            if rerun.stage != "done":
+                self.unfinished[key] = rerun
+            if rerun.stage in ("releasing", "done"):
+                self.reruns[base_of(next(iter(rerun.of)))].append(rerun)
+                if rerun.id:
+                    self.rerun_by_id[rerun.id] = rerun
+        for key, dismissal in store.records("dismissals", Dismissal).items() if store else ():
+            self.dismissals[base_of(key)].append(dismissal)
+
+    def refreshed(self, store: Store) -> "Notes":
+        current = self._tables and all(store.actions.table(n) is t for n, t in zip(_TABLES, self._tables, strict=True))
+        return self if current else Notes(store)
+
+    def rerun_of(self, job: Job) -> Rerun | None:
+        """The rerun that was made of an attempt."""
+        return next((rerun for rerun in self.reruns.get(job.base, ()) if job in Attempts(rerun.of)), None)
+
+    def as_it_ended(self, job: Job) -> Job:
+        """Undo accounting's habit of calling a failed attempt REQUEUED once it has been rerun."""
+        rerun = self.rerun_of(job) if job.state == "REQUEUED" else None
+        return job._replace(state=rerun.state) if rerun and rerun.state else job
+
+    def original(self, job: Job) -> str | None:
+        """The id of the job that this one reruns."""
+        rerun = self.rerun_by_id.get(job.base)
+        if rerun is None or not is_result(job, rerun):
+            return None
+        return job._replace(base=base_of(next(iter(rerun.of)))).id
+
+    def launch_of(self, job: Job) -> int | None:
+        key, number = self._launch_by_base.get(job.base, ("", 0))
+        submit = int(key.partition("@")[2] or 0)
+        # The id may have been recycled since, while a requeue also moves the submit time.
+        return number if key and (abs(job.submit - submit) < 600 or job.restarts) else None
+
+    def failed_launches(self) -> dict[int, tuple[Job, ...]]:
+        failed = {
+            key: each for key, each in self.launches.items() if each.ended and (each.status or not each.found_jobs)
+        }
+        return {-int(key): (_launch_record(-int(key), launch),) for key, launch in failed.items()}
+
+
+def is_result(job: Job, rerun: Rerun) -> bool:
+    """Whether a job with a rerun's id is that rerun, and not a stranger that has the id before or after it."""
+    return job.submit == rerun.submit or (job.submit > (rerun.submit or 0) and job.restarts != 0)
+
+
+def launch_title(launch: Launch) -> str:
+    return " ".join(word.rpartition("/")[2] for word in launch.command[:3])
+
+
+def _launch_record(number: int, launch: Launch) -> Job:
+    status = launch.status or 0
+    return Job(
+        number,
+        number,
+        launch.started,
+        launch_title(launch),
+        "FAILED",
+        start=launch.started,
+        end=launch.ended,
+        elapsed=(launch.ended or launch.started) - launch.started,
+        exit=Exit(signal=-status) if status < 0 else Exit(status),
+        work_dir=launch.folder,
+        submit_line=" ".join(launch.command),
+        stdout=launch.stdout.replace("%", "%%"),
+        stderr=launch.stderr.replace("%", "%%"),
+    )
+
+
+def dismissals_for(jobs: Iterable[Job], findings: Mapping[Job, Finding]) -> dict[str, Dismissal]:
+    """Records that dismiss these attempts. For the jobs in `findings`, later tasks that fail alike are covered too."""
+    grouped = defaultdict(list)
+    for job in jobs:
+        grouped[job.base, job.pending, findings[job].likeness if job in findings and job.in_array else ""].append(job)
+    return {
+        f"{base}@{unique_name()}": Dismissal(name_attempts(alike), pending, likeness)
+        for (base, pending, likeness), alike in grouped.items()
+    }

@@ -1,0 +1,161 @@
+"""A row: one submission, or several folded together, with the latest attempt of each of its jobs."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from slurmtui.model import FAILURES, FINAL, UNKNOWN, WAITING, Job
+
+_GOES_ON = frozenset({"REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING", "REVOKED", UNKNOWN})
+FLAGGED, RUNNING, PENDING, ENDED = range(4)
+
+
+class Fate(NamedTuple):
+    """Why a failure no longer needs its owner."""
+
+    kind: str  # rerun, by hand, continued, dismissed or old
+    id: str = ""  # The job that took its place.
+    job: Job | None = None  # That job's latest attempt, once it has been read.
+
+
+class Row(NamedTuple):
+    key: str
+    jobs: tuple[Job, ...]
+    earlier: tuple[Job, ...] = ()
+    state: str = ""
+    counts: Mapping[str, int] | None = None  # By state, for a row of several.
+    troubled: tuple[Job, ...] = ()  # Failed, or can never start.
+    flagged: tuple[Job, ...] = ()  # Those of them that have no fate.
+    fates: Mapping[Job, Fate] = {}
+    rank: int = 0
+    members: tuple["Row", ...] = ()
+    title: str = ""
+    partial: bool = False  # Cut down to the tasks that someone named.
+
+    @property
+    def id(self) -> str:
+        if self.members:
+            return f"×{len(self.members):,}"
+        return self.jobs[0].base_id
+
+    @property
+    def name(self) -> str:
+        return self.title or self.jobs[0].name
+
+    @property
+    def is_array(self) -> bool:
+        return not self.members and self.jobs[0].in_array
+
+    @property
+    def section(self) -> int:
+        return (self.rank >> 64) + 1
+
+    def latest(self, job: Job) -> Job:
+        """The job, or its rerun under another id."""
+        fate = self.fates.get(job) if self.fates else None
+        return fate.job if fate and fate.kind == "rerun" and fate.job else job
+
+    def attempts(self, job: Job) -> list[Job]:
+        """Every known attempt under a job's id, oldest first."""
+        return [*(each for each in self.earlier if _same_unit(each, job) and each.submit < job.submit), job]
+
+    @property
+    def records(self) -> tuple[Job, ...]:
+        return self.earlier + self.jobs
+
+
+def _same_unit(one: Job, other: Job) -> bool:
+    return (one.base, one.task_id, one.het_offset) == (other.base, other.task_id, other.het_offset)
+
+
+def rows_of(records: Sequence[Job]) -> list[Row]:
+    """Make a row of each submission that has had one id, the newest last. There are two when Slurm recycled the id."""
+    if len(records) == 1:
+        return [Row(records[0].base_id, tuple(records))]
+    submissions: list[tuple[dict[tuple[int | None, int | None], Job], list[Job]]] = []
+    first: Job | None = None
+    for job in sorted(records, key=lambda job: job.submit):
+        unit = job.task_id, job.het_offset
+        if first is None or not _belongs(job, first, submissions[-1][0].get(unit)):
+            first = job
+            submissions.append(({}, []))
+        latest, earlier = submissions[-1]
+        if unit in latest and job.waiting is not None:
+            unit = -job.raw_id, job.submit  # Cancelling parts of a range can leave several.
+        elif unit in latest:
+            earlier.append(latest[unit])
+        latest[unit] = job
+    rows = [Row("", _in_order(latest.values()), tuple(earlier)) for latest, earlier in submissions]
+    return [row._replace(key=row.id if row is rows[-1] else f"{row.id}@{row.jobs[0].submit}") for row in rows]
+
+
+def _belongs(job: Job, first: Job, before: Job | None) -> bool:
+    """Whether a record is part of the same submission as an earlier one."""
+    if job.submit == first.submit or job.restarts or (before and before.state in _GOES_ON):
+        return True
+    if before and job.restarts is None and before.queued and (before.name, before.work_dir) == (job.name, job.work_dir):
+        return True  # We saw it fail, so its REQUEUED record kept that state.
+    return (
+        before is None and (job.in_array, job.work_dir) == (first.in_array, first.work_dir) and job.name == first.name
+    )
+
+
+def _in_order(found: Iterable[Job]) -> tuple[Job, ...]:
+    jobs = list(found)
+    if any(job.waiting is not None for job in jobs):
+        # Accounting's range lags behind the tasks that have left it.
+        own = [job.task_id for job in jobs if job.task_id is not None]
+        jobs = [job if job.waiting is None else job._replace(waiting=job.waiting.without(own)) for job in jobs]
+    return tuple(sorted(filter(lambda job: job.weight, jobs), key=position))
+
+
+def position(job: Job) -> int:
+    return job.waiting[0] if job.waiting else job.task_id or job.het_offset or 0
+
+
+def summed_up(row: Row) -> Row:
+    """Fill in what follows from a row's jobs and flags: counts, state and place in the list."""
+    first = row.jobs[0]
+    counts = None
+    if len(row.jobs) > 1 or first.in_array:
+        counts = Counter[str]()
+        for job in row.jobs:
+            counts[row.latest(job).state] += job.weight
+    state = _overall_state(counts) if counts else first.state
+    if row.flagged:
+        section, moment = FLAGGED, max(job.end or 0 for job in row.flagged)
+    elif state in FINAL or not any(row.latest(job).in_queue for job in row.jobs):
+        section, moment = ENDED, max(job.end or job.submit for job in row.jobs)
+    else:
+        section, moment = PENDING if state in WAITING else RUNNING, 0
+    # One int sorts 25,000 rows several times faster than a tuple, in less memory.
+    rank = (section << 64) - (moment << 32) - abs(first.base)
+    return row._replace(state=state, counts=counts and dict(counts), rank=rank)
+
+
+def _overall_state(counts: Mapping[str, int]) -> str:
+    if any(state not in FINAL and state not in WAITING and state != UNKNOWN for state in counts):
+        return "RUNNING"
+    if not WAITING.isdisjoint(counts):
+        return "PENDING"
+    if UNKNOWN in counts:
+        return UNKNOWN
+    if failures := sorted(FAILURES.intersection(counts)):
+        return max(failures, key=lambda state: counts[state])
+    return "CANCELLED" if "CANCELLED" in counts else "COMPLETED"
+
+
+def folded(key: str, title: str, members: Sequence[Row], whole: bool) -> Row:
+    """One row for several: with all their jobs, or only the flagged ones."""
+    flagged = tuple(job for row in members for job in row.flagged)
+    row = Row(
+        key,
+        jobs=tuple(job for row in members for job in row.jobs) if whole else flagged,
+        earlier=tuple(job for row in members for job in row.earlier),
+        troubled=tuple(job for row in members for job in row.troubled) if whole else flagged,
+        flagged=flagged,
+        fates={job: fate for row in members for job, fate in row.fates.items()},
+        members=tuple(members),
+        title=title,
+    )
+    return summed_up(row)

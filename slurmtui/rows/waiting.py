@@ -1,0 +1,112 @@
+"""Why a pending job waits, in plain words, and whether it can ever start."""
+
+import re
+import time
+from collections.abc import Mapping
+
+from slurmtui import hostlist
+from slurmtui.model import Job, Node
+from slurmtui.text import listed
+
+_NEVER = {
+    "PartitionTimeLimit": "its time is over the partition's limit",
+    "PartitionNodeLimit": "its node count is outside the partition's limits",
+    "PartitionConfig": "it asks for more than the partition has",
+    "BadConstraints": "no node fits what it asks for",
+    "InvalidAccount": "its account is not valid",
+    "InvalidQOS": "its QOS is not valid",
+    "AccountNotAllowed": "the partition does not take its account",
+    "QOSNotAllowed": "the partition does not take its QOS",
+    "MaxMemPerLimit": "its memory is over the partition's limit",
+}
+_HELD_BY_SLURM = {
+    "JobHeldAdmin": "held by an administrator",
+    "launch failed requeued held": "held after it failed to launch",
+    "user env retrieval failed requeued held": "held: its environment did not load",
+    "JobHoldMaxRequeue": "held after too many requeues",
+}
+_WAITS = {
+    "": "not looked at yet",
+    "Priority": "behind other jobs",
+    "Resources": "waits for free nodes",
+    "BeginTime": "waits for its start time",
+    "JobArrayTaskLimit": "waits for its own tasks",
+    "PartitionDown": "its partition is down",
+    "PartitionInactive": "its partition is inactive",
+    "Reservation": "waits for its reservation",
+    "Licenses": "waits for licences",
+}
+# A limit on one job, unlike one on a user or a group, does not ease as other jobs end.
+_ONE_JOB_LIMIT = re.compile(r"(?:QOS|Assoc)(?:Max\w*Per(?:Job|Node)|Min)\w*")
+_LIMIT = re.compile(r"(QOS|Assoc(?:iation)?)(?:Max|Grp|Min)?(\w*?)(?:Limit)?")
+DEPENDENCY_TERM = re.compile(r"(after[a-z]*):([0-9]+)(_\*|_[0-9]+)?(\+[0-9]+)?(?:\((\w+)\))?")
+
+
+def never_starts(job: Job, uid: int) -> bool:
+    if not (job.pending and job.queued):
+        return False
+    reason = job.queued.reason
+    if reason == "PartitionNodeLimit" and job.queued.required_nodes:
+        return False  # Slurm also says this of a pinned node that is drained.
+    if reason == "JobHeldAdmin":
+        return uid != 0  # Root's own holds read so.
+    blocked = reason in _NEVER or reason in _HELD_BY_SLURM or reason == "DependencyNeverSatisfied"
+    return blocked or job.state == "SPECIAL_EXIT" or bool(_ONE_JOB_LIMIT.fullmatch(reason))
+
+
+def fix_for(job: Job) -> str:
+    """What the owner of a job that can never start may do."""
+    reason = job.queued.reason if job.queued else ""
+    if reason == "DependencyNeverSatisfied":
+        return f"rerun {_awaited(job, 'failed') or 'what it waits for'}, or edit the dependency"
+    if reason == "JobHeldAdmin":
+        return "ask the site to release it"
+    return "release it" if reason in _HELD_BY_SLURM or job.state == "SPECIAL_EXIT" else "edit its request"
+
+
+def why_waiting(job: Job, nodes: Mapping[str, Node], now: float) -> str:
+    if job.queued is None:
+        return ""
+    reason = job.queued.reason
+    if reason == "DependencyNeverSatisfied":
+        return f"never starts: needs {_awaited(job, 'failed') or 'a job that failed'}"
+    if reason in _NEVER:
+        return f"never starts: {_NEVER[reason]}"
+    if reason in _HELD_BY_SLURM:
+        return _HELD_BY_SLURM[reason]
+    if job.queued.held and not _ONE_JOB_LIMIT.fullmatch(reason):
+        return "held"
+    if reason == "Dependency":
+        return f"waits for {_awaited(job, 'unfulfilled') or 'its namesake'}"
+    words = _pin_trouble(job, nodes) or _WAITS.get(reason) or _limit(reason)
+    if reason == "JobArrayTaskLimit" and job.throttle:
+        return f"{job.throttle:,} at a time"
+    start = job.queued.estimated_start
+    if start and now + 60 < start < now + 60 * 86400:
+        words += f", starts ~{time.strftime('%H:%M' if start < now + 20 * 3600 else '%d %b', time.localtime(start))}"
+    return words
+
+
+def _awaited(job: Job, status: str) -> str:
+    terms = DEPENDENCY_TERM.findall(job.queued.dependency if job.queued else "")
+    return listed([number + task.removesuffix("_*") for _, number, task, _, state in terms if state == status], 2)
+
+
+def _pin_trouble(job: Job, nodes: Mapping[str, Node]) -> str:
+    assert job.queued
+    pinned = hostlist.expand(job.queued.required_nodes)
+    if out := [nodes[name] for name in pinned if name in nodes and not nodes[name].in_service]:
+        return f"pinned to {out[0].name}, {out[0].state}"
+    if pinned and job.queued.reason.startswith(("Resources", "Priority", "ReqNodeNotAvail", "Nodes required")):
+        return f"pinned to {job.queued.required_nodes}, busy"
+    return ""
+
+
+def _limit(reason: str) -> str:
+    if reason.startswith(("ReqNodeNotAvail", "Nodes required")):
+        return "its nodes are reserved" if "eserved for maintenance" in reason else "its nodes are not available"
+    if not (found := _LIMIT.fullmatch(reason)):
+        return reason
+    what = re.sub(r"(?<=[a-zA-Z])(?=[A-Z][a-z])", " ", found[2]).lower().replace("wall duration", "time")
+    limit = f"the {'QOS' if found[1] == 'QOS' else 'account'} limit on {what}"
+    return f"never starts: outside {limit}" if _ONE_JOB_LIMIT.fullmatch(reason) else f"at {limit}"

@@ -1,0 +1,147 @@
+"""What a row or a job says: its mark, its state, and where it is or why. Each comes with a theme role."""
+
+from slurmtui import hostlist
+from slurmtui.model import FAILURES, UNKNOWN, WAITING, Job
+from slurmtui.rows.board import Picture
+from slurmtui.rows.groups import by_cause
+from slurmtui.rows.row import Fate, Row
+from slurmtui.rows.waiting import why_waiting
+from slurmtui.text import listed, minutes
+
+Said = tuple[str, str]
+
+_SHORT_STATES = {"OUT_OF_MEMORY": "OOM", "COMPLETING": "ENDING", "CONFIGURING": "STARTING"}
+_FATES = {"rerun": "rerun", "by hand": "probably rerun as", "continued": "continued as"}
+_MOST_NODES = 200
+_NEAR_LIMIT = 0.9
+
+
+def state_mark(state: str) -> Said:
+    if state == "COMPLETED":
+        return "✓", "done"
+    if state in FAILURES:
+        return "✗", "failed"
+    if state in ("CANCELLED", UNKNOWN):
+        return "⊘" if state == "CANCELLED" else "?", "muted"
+    return ("○", "pending") if state in WAITING else ("●", "running")
+
+
+def has_failed_step(job: Job) -> bool:
+    return job.state == "COMPLETED" and job.step_exit.bad
+
+
+def job_mark(job: Job, row: Row) -> Said:
+    if fate := row.fates.get(job) if row.fates else None:
+        return ("↻", state_mark(fate.job.state)[1] if fate.job else "muted") if fate.id else ("×", "muted")
+    if job.state != "COMPLETED" and not job.running and job in row.flagged:
+        return "✗", "failed"
+    if has_failed_step(job):
+        return "!", "warning"
+    if job.restarts and not job.ended:
+        return "↻", state_mark(job.state)[1]
+    return ("×", "muted") if job.state in FAILURES else state_mark(job.state)
+
+
+def row_mark(row: Row) -> Said:
+    if row.flagged:
+        return "✗", "failed"
+    if row.counts is None:
+        return job_mark(row.jobs[0], row)
+    mark, role = state_mark(row.state)
+    if row.state in FAILURES and not any(fate.id for fate in row.fates.values()):
+        return "×", "muted"
+    if row.state == "COMPLETED" and any(map(has_failed_step, row.jobs)):
+        return "!", "warning"
+    return ("↻", role) if row.earlier or any(fate.id for fate in row.fates.values()) else (mark, role)
+
+
+def short_state(state: str) -> str:
+    return _SHORT_STATES.get(state, state)
+
+
+def row_state(row: Row) -> Said:
+    """For an array, the count of what matters most: its flagged tasks, else those in its overall state."""
+    if row.counts is None:
+        return short_state(row.state), "failed" if row.flagged else "muted" if row.fates else state_mark(row.state)[1]
+    if row.flagged:
+        states = {job.state for job in row.flagged}
+        state = short_state(states.pop()) if len(states) == 1 else "FAILED"
+        return f"{sum(job.weight for job in row.flagged):,} {state}", "failed"
+    count, role = row.counts.get(row.state), "muted" if row.state in FAILURES else state_mark(row.state)[1]
+    whole = len(row.counts) == 1 and row.state in ("COMPLETED", "CANCELLED")
+    return (short_state(row.state) if whole or not count else f"{count:,} {short_state(row.state)}"), role
+
+
+def fate_words(fate: Fate, of_array: bool = False) -> str:
+    if not fate.id:
+        return "dismissed" if fate.kind == "dismissed" else ""
+    name = fate.id.partition("_")[0] if of_array else fate.id
+    return f"{_FATES[fate.kind]} {name}" + (f" {state_mark(fate.job.state)[0]}" if fate.job and not of_array else "")
+
+
+def job_why(job: Job, row: Row, picture: Picture, now: float) -> Said:
+    fate = row.fates.get(job) if row.fates else None
+    if fate and fate.id:
+        return fate_words(fate), "muted"
+    if job.pending:
+        why = why_waiting(job, picture.snapshot.nodes, now)
+        if job in row.flagged:
+            errors = [rerun.error for rerun in picture.notes.reruns.get(job.base, ()) if rerun.error]
+            return f"held: {errors[-1]}" if errors and why == "held" else why, "failed"
+        if job.restarts and job.queued and job.queued.reason in ("BeginTime", ""):
+            why = f"starts on {job.queued.required_nodes}" if job.queued.required_nodes else "about to start"
+        return (f"rerun, {why}" if job.restarts or picture.notes.original(job) else why), "muted"
+    if job.state == UNKNOWN:
+        lost = "accounting has no end for it yet" if picture.snapshot.has_accounting else "its end was not seen"
+        return f"left the queue; {lost}", "muted"
+    if has_failed_step(job):
+        return picture.finding(job).summary, "warning"
+    if job.state in FAILURES or (job.state == "CANCELLED" and (fate or job in row.flagged)):
+        return picture.finding(job).summary, "text" if job in row.flagged else "muted"
+    if near := near_time_limit(job, now):
+        return f"{near} · {job.node_list}", "warning"
+    original = picture.notes.original(job)
+    history = f"rerun of {original}" if original else f"attempt {job.restarts + 1}" if job.restarts else ""
+    return " · ".join(filter(None, (job.node_list, history))), "text" if job.running else "muted"
+
+
+def near_time_limit(job: Job, now: float) -> str:
+    if job.state == "RUNNING" and job.time_limit and (used := job.used(now)) >= _NEAR_LIMIT * job.time_limit:
+        return f"{minutes(max(0, job.time_limit - used))} left"
+    return ""
+
+
+def row_why(row: Row, picture: Picture, now: float) -> Said:
+    if row.counts is None:
+        return job_why(row.jobs[0], row, picture, now)
+    if failed := [job for job in row.flagged if job.ended]:
+        return _causes(failed, row, picture), "text"
+    if row.flagged:
+        return job_why(row.flagged[0], row, picture, now)
+    running = [job for job in row.jobs if job.running]
+    fates = list(dict.fromkeys(fate_words(fate, of_array=True) for fate in row.fates.values() if fate.id))
+    if running:
+        nodes = hostlist.compress({node for job in running[:_MOST_NODES] for node in job.nodes[:_MOST_NODES]})
+        return " · ".join([*fates[:1], nodes + "…" * (len(running) > _MOST_NODES)]), "text"
+    if pending := [job for job in row.jobs if job.pending]:
+        return job_why(pending[0], row, picture, now)
+    if fates:
+        return listed(fates, 2), "muted"
+    if row.troubled:
+        return _causes(list(row.troubled), row, picture), "muted"
+    if steps := sum(map(has_failed_step, row.jobs)):
+        return f"a step failed in {steps:,}", "warning"
+    original = picture.notes.original(row.jobs[0])
+    return f"rerun of {original.partition('_')[0]}" if original else f"{sum(row.counts.values()):,} in all", "muted"
+
+
+def _causes(failed: list[Job], row: Row, picture: Picture) -> str:
+    groups = by_cause(failed, picture)
+    assert groups[0].finding
+    if len(groups) > 1:
+        return f"{len(groups)} causes: {groups[0].finding.summary}, …"
+    # The first tasks to end all failed alike, so the rest probably will.
+    doomed = (
+        len(failed) >= 3 and row.is_array and row.counts and "COMPLETED" not in row.counts and row.counts.get("PENDING")
+    )
+    return f"all fail so far: {groups[0].finding.summary}" if doomed else groups[0].finding.summary

@@ -1,0 +1,89 @@
+"""Noticing news: a failure that should ring, and jobs that have ended."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+
+from slurmtui.model import FINAL, Job
+from slurmtui.rows.board import Picture
+from slurmtui.rows.row import ENDED, Row
+
+_CLOCK_SLACK = 600
+
+
+class Alerts:
+    def __init__(self, started: float) -> None:
+        self._started = started
+        self._live: set[str] = set()
+        self._at_start: set[tuple[int, int]] | None = None
+        self._rung: set[tuple[int, int, str]] = set()
+        self._ended: set[tuple[str, int]] = set()
+
+    def news(self, picture: Picture, causes_pending: bool) -> tuple[list[Job], list[Row]]:
+        """Return the failures to ring for, one for each submission and cause, and the rows that have just ended."""
+        snapshot = picture.snapshot
+        if snapshot.controller.read_at is None:
+            return [], []
+        active = []
+        for row in picture.rows:
+            if row.section == ENDED:
+                break
+            active.append(row)
+        first = self._at_start is None
+        if self._at_start is None:
+            self._at_start = {job.attempt for row in picture.rows for job in row.jobs if job.in_queue and job.ended}
+            self._ended = {_ending(row) for row in picture.rows if row.state in FINAL and row.jobs[0].in_queue}
+
+        failures, rung = [], set()
+        for job in (job for row in active for job in row.flagged):
+            if job.ended and job.attempt not in picture.findings and causes_pending:
+                continue
+            kind = job.base, job.submit, picture.finding(job).likeness if job.ended else "stuck"
+            # Accounting's history comes in after the first look at the queue, and holds no news.
+            old = (
+                first
+                or job.attempt in self._at_start
+                or (job.end or 1e18) < self._started - _CLOCK_SLACK * job.in_queue
+            )
+            if kind not in self._rung and kind not in rung and not old:
+                failures.append(job)
+            if not old or job.pending:
+                rung.add(kind)
+        self._rung = {kind for kind in self._rung if str(kind[0]) in picture.by_key or kind[0] < 0} | rung
+
+        ended = [
+            row
+            for row in picture.rows
+            if row.state in FINAL
+            and (row.key in self._live or row.jobs[0].in_queue)
+            and _ending(row) not in self._ended
+        ]
+        self._ended = {each for each in self._ended if each[0] in picture.by_key} | set(map(_ending, ended))
+        self._live = {row.key for row in active if row.state not in FINAL} | {
+            key for key in self._live if key in picture.by_key and picture.by_key[key].state not in FINAL
+        }
+        return failures, ended
+
+
+def _ending(row: Row) -> tuple[str, int]:
+    return row.key, max(job.submit for job in row.jobs)
+
+
+def run_hook(command: Sequence[str], row: Row, picture: Picture) -> "subprocess.Popen[bytes]":
+    """Start the user's `on_end` command. The job goes in variables, never into the command's text."""
+    job = (row.troubled or row.jobs)[0]
+    values = {
+        "ID": row.id,
+        "NAME": row.name,
+        "STATE": row.state,
+        "EXIT_CODE": "" if job.exit.code is None else str(job.exit.code),
+        "NODES": job.node_list,
+        "WORK_DIR": job.work_dir,
+        "CAUSE": picture.finding(job).cause if row.troubled else "",
+        "SUMMARY": picture.finding(job).summary if row.troubled else "",
+    }
+    variables = os.environ | {f"SLURMTUI_JOB_{name}": value for name, value in values.items()}
+    nothing = subprocess.DEVNULL
+    return subprocess.Popen(
+        command, env=variables, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True
+    )

@@ -1,0 +1,1 @@
+"""Submitting through slurmtui: the stand-in for sbatch, named pins, and launchers."""

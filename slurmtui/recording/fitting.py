@@ -1,0 +1,92 @@
+"""Holding a call of sbatch to given nodes, or saying why it does not fit them."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from math import ceil
+
+from slurmtui import hostlist
+from slurmtui.cli.arguments import say
+from slurmtui.context import Context
+from slurmtui.errors import Refused, SlurmUnavailable
+from slurmtui.recording.call import Call
+from slurmtui.sbatch.options import Option, value_of
+from slurmtui.text import plural
+
+_COUNTS = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?")
+
+
+def check_pinnable(call: Call, context: Context) -> None:
+    if not call.heterogeneous:
+        with suppress(OSError):
+            call.read_piped_script()
+    if call.heterogeneous:
+        raise Refused("a heterogeneous job cannot be pinned")
+    if call.script is None:
+        raise Refused(f"cannot read a batch script from {(call.rest or ['standard input'])[0]}")
+    clusters = _asked(call, "clusters", "SBATCH_CLUSTERS", "SLURM_CLUSTERS") or _asked(call, "cluster")
+    if clusters and clusters != context.cluster_name:
+        raise Refused(f"a pin holds nodes of {context.cluster_name}, and this job is for {clusters}")
+
+
+def hold_to(call: Call, nodes: Sequence[str], owner: str, context: Context) -> None:
+    """`owner` is what the nodes belong to, such as `pin bench`."""
+    names = hostlist.compress(nodes)
+    if _asked(call, "nodefile", "SLURM_HOSTFILE") or _named(call, "nodelist") not in (set(), set(nodes)):
+        raise Refused(f"{owner} has {names}, and this job asks for nodes of its own")
+    if excluded := _named(call, "exclude") & set(nodes):
+        raise Refused(f"{owner} has {names}, and this job excludes {hostlist.compress(excluded)}")
+    counts = _node_counts(call)
+    if not any(len(nodes) in each for each in counts):
+        asked = ",".join(f"{each[0]}" if len(each) == 1 else f"{each[0]}-{each[-1]}" for each in counts if each)
+        raise Refused(f"{owner} has {plural(len(nodes), 'node')} ({names}), and this job asks for {asked or 0}")
+    _check_nodes(nodes, owner, _asked(call, "partition", "SBATCH_PARTITION"), context)
+    call.add(Option("nodelist", names), Option("nodes", f"{len(nodes)}-{len(nodes)}"))
+
+
+def _asked(call: Call, option: str, *variables: str) -> str:
+    """The command line beats the environment, which beats the script."""
+    places = value_of(call.options, option), *map(call.environment.get, variables), value_of(call.all_options, option)
+    return next((value for value in places if value is not None), "")
+
+
+def _named(call: Call, option: str) -> set[str]:
+    return set(hostlist.expand(_asked(call, option)))
+
+
+def _number(call: Call, option: str, *variables: str) -> int:
+    """The total of a value such as `8` or `a100:4,h100:4`; 0 when there is none."""
+    return sum(map(int, re.findall(r"(?:^|[:,])([0-9]{1,9})(?=,|$)", _asked(call, option, *variables))))
+
+
+def _node_counts(call: Call) -> list[range]:
+    """The numbers of nodes that the job could get if it were not pinned."""
+    tasks = _number(call, "ntasks")
+    if asked := _asked(call, "nodes"):
+        terms = [_COUNTS.fullmatch(term) for term in asked.split(",")]
+        if not all(terms):
+            raise Refused(f"cannot tell how many nodes --nodes={asked} asks for")
+        spans = [(int(term[1]), int(term[2] or term[1]), int(term[3] or 1)) for term in terms if term]
+        # Slurm gives no more nodes than there are tasks.
+        return [range(min(low, tasks or low), min(high, tasks or high) + 1, step) for low, high, step in spans]
+    if tasks and (each := _number(call, "ntasks-per-node") or _number(call, "tasks-per-node")):
+        return [range(ceil(tasks / each), ceil(tasks / each) + 1)]
+    most = tasks or len(_named(call, "nodelist")) or _number(call, "gpus", "SBATCH_GPUS") or 1
+    return [range(1, most + 1)]
+
+
+def _check_nodes(names: Sequence[str], owner: str, partition: str, context: Context) -> None:
+    try:
+        nodes = context.cluster.nodes()
+    except SlurmUnavailable as error:
+        say(f"the state of the nodes of {owner} is not known ({error})")
+        return
+    if missing := set(names) - nodes.keys():
+        raise Refused(f"{owner} has {hostlist.compress(missing)}, which this cluster no longer has")
+    if outside := [
+        name for name in names if partition and set(partition.split(",")).isdisjoint(nodes[name].partitions)
+    ]:
+        raise Refused(f"{owner} has {hostlist.compress(outside)}, which partition {partition} does not have")
+    for node in (nodes[name] for name in names if not nodes[name].in_service):
+        reason = f' ("{node.reason}")' if node.reason else ""
+        say(f"{node.name} of {owner} is {node.state}{reason}: the job waits until it is back")

@@ -1,0 +1,55 @@
+"""Passing a call on to the real sbatch, and catching the id that it prints."""
+
+import os
+import re
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from slurmtui.recording.call import Call
+from slurmtui.sbatch.options import value_of
+from slurmtui.slurm.foreground import start_sbatch, write_all
+
+_ID_LINE = re.compile(rb"(Submitted batch job )?([0-9]{1,10})(?:(?:;| on cluster )(\S+))?\n")
+# What --quiet hides. A complaint about the command line is printed before that option counts.
+_CHATTER = re.compile(rb"sbatch: (?!error|fatal|unrecognized option|invalid option|option )")
+
+
+def submit(program: str, call: Call, meanwhile: Callable[[], object], on_id: Callable[[int, str], None]) -> int:
+    """Return sbatch's status. `on_id` gets the id, and the cluster if sbatch names one, even while --wait goes on."""
+    words = call.words_that_print_the_id()
+    quiet = words != call.words
+    # A bare number may be a site wrapper's notice, unless it was asked for.
+    bare = call.script is None or value_of(call.all_options, "parsable") is not None
+    pipes = {number: os.pipe() for number in ((1, 2) if quiet else (1,))}
+    child = start_sbatch(program, words, call.environment, {number: ends[1] for number, ends in pipes.items()})
+    for _, theirs in pipes.values():
+        os.close(theirs)
+    hushing = threading.Thread(target=_hush, args=[pipes[2][0]], daemon=True) if quiet else None
+    if hushing:
+        hushing.start()
+    meanwhile()
+    seen = unread = False
+    with open(pipes[1][0], "rb") as output:
+        for line in output:
+            found = None if seen else _ID_LINE.fullmatch(line)
+            found = found if found and (found[1] or bare) else None
+            try:
+                write_all(1, b"" if quiet and found else line)
+            except OSError as error:
+                unread = isinstance(error, BrokenPipeError)
+            if found:
+                seen = True
+                on_id(int(found[2]), os.fsdecode(found[3] or b""))
+    status = child.wait()
+    if hushing:
+        hushing.join()
+    return -signal.SIGPIPE if unread else status
+
+
+def _hush(descriptor: int) -> None:
+    with open(descriptor, "rb") as complaints:
+        for line in complaints:
+            with suppress(OSError):
+                write_all(2, b"" if _CHATTER.match(line) else line)

@@ -1,5 +1,6 @@
 """`slurmtui sbatch`: the real sbatch, and a record of the call. Little is imported until sbatch has started."""
 
+import io
 import os
 import sys
 from contextlib import ExitStack, suppress
@@ -17,20 +18,24 @@ if TYPE_CHECKING:
     from slurmtui.cli.arguments import Parser
     from slurmtui.recording.pinning import Pinning
 
-PIN_HELP = "run on the nodes of this named pin, which its first run chooses, or on those of this job id"
-
 
 def parser() -> "Parser":
     """For completion and the manual. `main` does without it, since every other word is sbatch's, --help too."""
     from slurmtui.cli.arguments import Parser
 
     parser = Parser("sbatch")
-    parser.add_argument("--pin", metavar="NAME", help=f"{PIN_HELP}; it must come first")
+    parser.add_argument(
+        "--pin", metavar="NAME", help="run on the nodes of this named pin or job id; it must come first"
+    )
     parser.add_argument("arguments", nargs="...", metavar="ARGS", help="anything that sbatch takes")
     return parser
 
 
 def main(words: list[str], stack: ExitStack) -> int:
+    sys.stdout, sys.stderr = (
+        sys.stdout or io.StringIO(),
+        sys.stderr or io.StringIO(),
+    )  # The caller may have closed them.
     pin, words = _take_pin(words)
     environment = own_environment()
     folders = stand_in.folders_in_use(environment)
@@ -60,6 +65,7 @@ def main(words: list[str], stack: ExitStack) -> int:
             _warn(error)
 
     status = submit(program, call, _load_recorder, on_id)
+    stand_in.keep_if_named(folders, call.script or b"")
     stack.close()
     return end_like(status)
 

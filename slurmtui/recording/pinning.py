@@ -15,6 +15,7 @@ from slurmtui.recording.fitting import check_pinnable, hold_to
 from slurmtui.recording.record import plain_context
 from slurmtui.resubmit.pins import attempts_of, runs_of, save_nodes
 from slurmtui.sbatch.options import value_of
+from slurmtui.slurm.foreground import signals_held
 from slurmtui.store.records import NamedPin, PinRun, base_of
 
 _LONGEST_PAUSE = 30
@@ -120,7 +121,8 @@ class Pinning:
             elif not store.claims.is_held(self._subject, last) and store.claims.add(self._subject, len(claims), {}):
                 self._claim = len(claims)
                 self._stack.callback(self._release)
-                self._stack.enter_context(store.claims.kept_alive(self._subject, self._claim))
+                with signals_held():
+                    self._stack.enter_context(store.claims.kept_alive(self._subject, self._claim))
                 return ()
             time.sleep(next(pauses))
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from slurmtui.store.files import Folder
 
 FOLDER = "stand-in"
-_ORDERS = "orders.json"
+_ORDERS, _KEEP = "orders.json", "keep"
 _IS_STAND_IN = re.compile(rf"/.*/launches/[0-9]+/{FOLDER}")
 _LONGEST_FIRST_LINE = 127
 # Isolated, since the launcher's PYTHONPATH and PYTHONHOME are meant for its jobs.
@@ -42,6 +42,22 @@ def install(folder: "Folder", orders: Orders) -> bool:
     folder.write_bytes("sbatch", script, 0o700)
     startable = script.index(b"\n") <= _LONGEST_FIRST_LINE and not re.search(r"\s", sys.executable)
     return startable and os.pathsep not in folder.path and os.access(folder.file("sbatch"), os.X_OK)
+
+
+def keep_if_named(folders: list[str], script: bytes) -> None:
+    """A script may name the stand-in by its full path, to submit a chain's next link after the launch has ended."""
+    for folder in folders:
+        if os.fsencode(f"{folder}/sbatch") in script:
+            with suppress(OSError):
+                os.close(os.open(os.path.join(folder, _KEEP), os.O_CREAT, 0o600))
+
+
+def remove(folder: "Folder") -> None:
+    if _KEEP not in folder.names():
+        folder.remove("sbatch")
+        folder.remove(_ORDERS)
+        with suppress(OSError):
+            os.rmdir(folder.path)
 
 
 def folders_in_use(environment: Mapping[str, str]) -> list[str]:

@@ -40,6 +40,15 @@ def first_nodes(jobs: Iterable[Job]) -> tuple[str, ...]:
 
 def save_nodes(store: Store, records: Callable[[int], Sequence[Job]]) -> None:
     """Save what the records of each id add to the runs, and set each pin whose first run has started."""
+    if any(_news(store, records)):
+        store.actions.refresh()  # The pin may have been forgotten since it was read.
+        pins, runs = _news(store, records)
+        # The pin goes first: a run with nodes and a pin without would let the next run choose anew.
+        store.save("pins", pins)
+        store.save("pin_runs", runs)
+
+
+def _news(store: Store, records: Callable[[int], Sequence[Job]]) -> tuple[dict[str, NamedPin], dict[str, PinRun]]:
     pins = store.records("pins", NamedPin)
     new_pins, new_runs = {}, {}
     for key, run in store.records("pin_runs", PinRun).items():
@@ -50,9 +59,7 @@ def save_nodes(store: Store, records: Callable[[int], Sequence[Job]]) -> None:
             new_runs[key] = run._replace(nodes=nodes)
         if run.pin in pins and not pins[run.pin].nodes and (first := first_nodes(jobs)):
             pins[run.pin] = new_pins[run.pin] = NamedPin(first)
-    # The pin goes first: a run with nodes and a pin without would let the next run choose anew.
-    store.save("pins", new_pins)
-    store.save("pin_runs", new_runs)
+    return new_pins, new_runs
 
 
 def note_nodes(survey: "Survey") -> None:

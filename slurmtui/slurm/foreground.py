@@ -4,8 +4,8 @@ import os
 import re
 import signal
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
 from slurmtui.errors import SlurmUnavailable
 
@@ -27,6 +27,16 @@ def _is_ours(path: str) -> bool:
     with suppress(OSError), open(path, "rb") as file:
         return file.read(2) == b"#!" and bool(_CALLS_US.search(file.read(1 << 16)))
     return False
+
+
+@contextmanager
+def signals_held() -> Iterator[None]:
+    """Start threads under this, so that they never take a signal that is meant for a Foreground child."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 class Foreground:

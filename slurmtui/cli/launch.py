@@ -1,0 +1,37 @@
+"""`slurmtui launch`: run any launcher, keep its output, and print the jobs that it submitted."""
+
+import gc
+from contextlib import ExitStack
+
+from slurmtui.cli.arguments import Parser, open_context
+from slurmtui.errors import BadInput
+
+_EPILOG = """Standard output ends with a line `Submitted batch job N` for each job. When it is a pipe it gets only
+those lines, and the launcher's own goes to standard error:
+
+  slurmtui launch -- python sweep.py | slurmtui wait -
+
+The exit status is 0 if a job was found, even when the launcher failed, and otherwise 1."""
+
+
+def parser() -> Parser:
+    parser = Parser("launch", epilog=_EPILOG)
+    parser.usage = "%(prog)s [-h] [--pin NAME] -- COMMAND..."
+    parser.add_argument("--pin", metavar="NAME", help="run each job on the nodes of this named pin, or of this job id")
+    parser.add_argument("command", nargs="...", metavar="COMMAND", help="the launcher and its arguments")
+    return parser
+
+
+def main(words: list[str], stack: ExitStack) -> int:
+    options = parser().parse_args(words)
+    command = options.command[1:] if options.command[:1] == ["--"] else options.command
+    if not command:
+        raise BadInput("no command was given, as in slurmtui launch -- python sweep.py")
+
+    from slurmtui.recording.launch import launch
+    from slurmtui.recording.pinning import names_a_job
+
+    if options.pin is not None:
+        names_a_job(options.pin)
+    gc.enable()
+    return launch(open_context(stack), command, options.pin)

@@ -1,0 +1,111 @@
+"""`slurmtui pins`: the named pins, their nodes and their runs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any
+
+from slurmtui.cli.arguments import Parser, open_context, say
+from slurmtui.errors import BadInput, CannotSave, SlurmUnavailable
+from slurmtui.text import clean, listed, plural
+
+if TYPE_CHECKING:
+    from slurmtui.context import Context
+    from slurmtui.model import Job, Node
+    from slurmtui.store.records import PinRun
+    from slurmtui.store.store import Store
+
+
+def parser() -> Parser:
+    parser = Parser("pins", demo=True, epilog="A pin is made by the first slurmtui sbatch --pin NAME.")
+    parser.add_argument("--forget", metavar="NAME", help="drop a pin, so that its next run chooses nodes anew")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    return parser
+
+
+def main(words: list[str], stack: ExitStack) -> int:
+    options = parser().parse_args(words)
+    context = open_context(stack, options.demo)
+    context.store.actions.refresh()
+    if options.forget is not None:
+        _forget(context.store, options.forget)
+    pins = _read(context) if options.json or options.forget is None else []
+    if options.json:
+        from slurmtui.cli.reading import print_json
+
+        print_json(pins)
+    elif not pins and options.forget is None:
+        say("there are no pins; slurmtui sbatch --pin NAME makes one")
+    else:
+        print("".join(f"{clean(line).rstrip()}\n" for pin in pins for line in _lines(pin)), end="")
+    for problem in context.store.problems:
+        say(problem)
+    return 0
+
+
+def _forget(store: "Store", name: str) -> None:
+    from slurmtui.resubmit.pins import runs_of
+
+    if name not in (names := store.actions.items("pins")):
+        raise BadInput(f"there is no pin {name!r}" + (f"; there is {listed(sorted(names))}" if names else ""))
+    store.save("pin_runs", dict.fromkeys(runs_of(store, name)))
+    store.save("pins", {name: None})
+
+
+def _read(context: "Context") -> list[dict[str, Any]]:
+    from slurmtui.recording.pinning import read_jobs
+    from slurmtui.resubmit.pins import runs_of, save_nodes
+    from slurmtui.store.records import NamedPin, base_of
+
+    store = context.store
+    if not store.actions.items("pins"):
+        return []
+    jobs: dict[int, list[Job]] = {base_of(key): [] for key in store.actions.items("pin_runs")}
+    nodes = None
+    try:
+        for job in read_jobs(context, jobs.keys()):
+            jobs.setdefault(job.base, []).append(job)
+        nodes = context.cluster.nodes()
+    except SlurmUnavailable as error:
+        say(f"states are not known ({error})")
+    with suppress(CannotSave):  # It is among the store's problems.
+        save_nodes(store, lambda base: jobs.get(base, ()))
+    return [
+        {
+            "name": name,
+            "nodes": list(pin.nodes),
+            "node_states": {node: _node(node, nodes) for node in pin.nodes},
+            "runs": [_run(key, run, jobs[base_of(key)]) for key, run in runs_of(store, name).items()],
+        }
+        for name, pin in sorted(store.records("pins", NamedPin).items())
+    ]
+
+
+def _node(name: str, nodes: "Mapping[str, Node] | None") -> dict[str, str]:
+    if nodes is None or name not in nodes:
+        return {"state": "unknown" if nodes is None else "missing", "reason": ""}
+    return {"state": nodes[name].state, "reason": nodes[name].reason}
+
+
+def _run(key: str, run: "PinRun", jobs: "Sequence[Job]") -> dict[str, Any]:
+    from slurmtui.model import UNKNOWN
+    from slurmtui.resubmit.pins import attempts_of, submit_of
+    from slurmtui.rows.row import rows_of
+    from slurmtui.store.records import base_of
+
+    attempts = attempts_of(key, jobs)
+    state = rows_of(attempts)[0].state if attempts else UNKNOWN
+    return {"id": str(base_of(key)), "submit": submit_of(key), "state": state, "nodes": run.nodes}
+
+
+def _lines(pin: Mapping[str, Any]) -> Iterator[str]:
+    from slurmtui.hostlist import compress
+
+    yield f"{pin['name']}  {compress(pin['nodes']) or 'not set'}  {plural(len(pin['runs']), 'run')}"
+    alike: dict[str, list[str]] = {}
+    for name, node in pin["node_states"].items():
+        alike.setdefault(node["state"] + (f'  "{node["reason"]}"' if node["reason"] else ""), []).append(name)
+    for state, names in alike.items():
+        yield f"  {compress(names)}  {state}"
+    for run in pin["runs"]:
+        where = "" if run["nodes"] is None else compress(run["nodes"]) or "no allocation"
+        yield f"  job {run['id']}  {run['state']:9}  {where}"

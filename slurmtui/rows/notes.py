@@ -18,6 +18,7 @@ class Notes:
     def __init__(self, store: Store | None = None) -> None:
         self._tables = [store.actions.table(name) for name in _TABLES] if store else []
         self.reruns: dict[int, list[Rerun]] = defaultdict(list)
+        self._rerun_attempts: dict[int, list[tuple[Attempts, Rerun]]] = {}
         self.rerun_by_id: dict[int, Rerun] = {}
         self.dismissals: dict[int, list[Dismissal]] = defaultdict(list)
         self.launches: dict[str, Launch] = store.records("launches", Launch) if store else {}
@@ -43,7 +44,9 @@ class Notes:
 
     def rerun_of(self, job: Job) -> Rerun | None:
         """The rerun that was made of an attempt."""
-        return next((rerun for rerun in self.reruns.get(job.base, ()) if job in Attempts(rerun.of)), None)
+        if job.base in self.reruns and job.base not in self._rerun_attempts:  # Parsed once, not for each task.
+            self._rerun_attempts[job.base] = [(Attempts(rerun.of), rerun) for rerun in self.reruns[job.base]]
+        return next((rerun for attempts, rerun in self._rerun_attempts.get(job.base, ()) if job in attempts), None)
 
     def as_it_ended(self, job: Job) -> Job:
         """Undo accounting's habit of calling a failed attempt REQUEUED once it has been rerun."""

@@ -1,5 +1,6 @@
 """A row: one submission, or several folded together, with the latest attempt of each of its jobs."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -21,7 +22,7 @@ class Fate(NamedTuple):
 class Row(NamedTuple):
     key: str
     jobs: tuple[Job, ...]
-    earlier: tuple[Job, ...] = ()
+    earlier: tuple[Job, ...] = ()  # By task, then oldest first.
     state: str = ""
     counts: Mapping[str, int] | None = None  # By state, for a row of several.
     troubled: tuple[Job, ...] = ()  # Failed, or can never start.
@@ -57,15 +58,16 @@ class Row(NamedTuple):
 
     def attempts(self, job: Job) -> list[Job]:
         """Every known attempt under a job's id, oldest first."""
-        return [*(each for each in self.earlier if _same_unit(each, job) and each.submit < job.submit), job]
+        first, last = (find(self.earlier, _unit(job), key=_unit) for find in (bisect_left, bisect_right))
+        return [*(each for each in self.earlier[first:last] if each.submit < job.submit), job]
 
     @property
     def records(self) -> tuple[Job, ...]:
         return self.earlier + self.jobs
 
 
-def _same_unit(one: Job, other: Job) -> bool:
-    return (one.base, one.task_id, one.het_offset) == (other.base, other.task_id, other.het_offset)
+def _unit(job: Job) -> tuple[int, int, int]:
+    return job.base, -1 if job.task_id is None else job.task_id, -1 if job.het_offset is None else job.het_offset
 
 
 def rows_of(records: Sequence[Job]) -> list[Row]:
@@ -85,7 +87,7 @@ def rows_of(records: Sequence[Job]) -> list[Row]:
         elif unit in latest:
             earlier.append(latest[unit])
         latest[unit] = job
-    rows = [Row("", _in_order(latest.values()), tuple(earlier)) for latest, earlier in submissions]
+    rows = [Row("", _in_order(latest.values()), tuple(sorted(earlier, key=_unit))) for latest, earlier in submissions]
     return [row._replace(key=row.id if row is rows[-1] else f"{row.id}@{row.jobs[0].submit}") for row in rows]
 
 
@@ -151,7 +153,7 @@ def folded(key: str, title: str, members: Sequence[Row], whole: bool) -> Row:
     row = Row(
         key,
         jobs=tuple(job for row in members for job in row.jobs) if whole else flagged,
-        earlier=tuple(job for row in members for job in row.earlier),
+        earlier=tuple(sorted((job for row in members for job in row.earlier), key=_unit)),
         troubled=tuple(job for row in members for job in row.troubled) if whole else flagged,
         flagged=flagged,
         fates={job: fate for row in members for job, fate in row.fates.items()},

@@ -89,11 +89,11 @@ def _node(name: str, nodes: "Mapping[str, Node] | None") -> dict[str, str]:
 def _run(key: str, run: "PinRun", jobs: "Sequence[Job]") -> dict[str, Any]:
     from slurmtui.model import UNKNOWN
     from slurmtui.resubmit.pins import attempts_of, submit_of
-    from slurmtui.rows.row import rows_of
+    from slurmtui.rows.row import rows_of, summed_up
     from slurmtui.store.records import base_of
 
     attempts = attempts_of(key, jobs)
-    state = rows_of(attempts)[0].state if attempts else UNKNOWN
+    state = summed_up(rows_of(attempts)[0]).state if attempts else UNKNOWN
     return {"id": str(base_of(key)), "submit": submit_of(key), "state": state, "nodes": run.nodes}
 
 

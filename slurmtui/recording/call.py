@@ -26,12 +26,14 @@ class Call:
 
     @cached_property
     def script_path(self) -> str | None:
-        """The script's file. sbatch looks for a bare name in this folder, and then on PATH."""
+        """The script's file. Unless it starts with . or /, sbatch tries the folder of --chdir, then PATH, then here."""
         if not self.rest or self.rest[0].startswith(("/dev/", "/proc/")):
             return None
         typed = self.rest[0]
-        folders = [] if typed.startswith((".", "/")) else self.environment.get("PATH", "").split(os.pathsep)
-        return next(filter(os.path.isfile, (os.path.join(folder, typed) for folder in ("", *folders))), None)
+        folders = [value_of(self.options, "chdir") or "", *self.environment.get("PATH", "").split(os.pathsep)]
+        searched = [os.path.join(folder, typed) for folder in folders]
+        found = next(filter(os.path.isfile, [typed] if typed.startswith((".", "/")) else [*searched, typed]), None)
+        return os.path.join(os.getcwd(), found) if found and found != typed and not os.path.isabs(found) else found
 
     @cached_property
     def script(self) -> bytes | None:

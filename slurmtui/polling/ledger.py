@@ -14,6 +14,7 @@ class Ledger:
         self.jobs: dict[int, Records] = {}
         self.unsettled: set[int] = set()  # Ids to ask accounting about, until it has their final records.
         self._queue: dict[int, list[Job]] = {}
+        self._overruled: set[int] = set()  # By accounting, during an outage: the next queue is taken in full.
         self._het_parts: dict[int, Job] = {}
         self._published: dict[int, Records] | None = None
 
@@ -26,10 +27,11 @@ class Ledger:
     def take_queue(self, jobs: Iterable[Job]) -> bool:
         """Take the whole queue. Return whether any job has come, gone or changed its state."""
         before, self._queue = self._queue, _by_base(jobs)
+        overruled, self._overruled = self._overruled, set()
         moved = False
         for base in before.keys() | self._queue.keys():
             old, new = before.get(base, []), self._queue.get(base, [])
-            if old == new:
+            if old == new and base not in overruled:
                 continue
             moved |= _states(old) != _states(new) and bool(new or not all(job.ended for job in old))
             self._het_parts |= {job.raw_id: job for job in new if job.het_offset}
@@ -45,7 +47,7 @@ class Ledger:
             for job in found:
                 known = records.get(job.attempt)
                 if known and known.in_queue and job.ended and not known.ended and not queue_is_current:
-                    self._queue[base] = []  # So that the next answer is taken in full.
+                    self._overruled.add(base)
                     known = _left(known)
                 records[job.attempt] = _merged(known, job)
             self._put(base, records.values())

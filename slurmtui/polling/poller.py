@@ -28,6 +28,7 @@ class Snapshot(NamedTuple):
     has_accounting: bool = True
     history: float = 0  # Seconds of history that are in.
     history_wanted: float = 0
+    looked_up: Mapping[int, float] = {}  # When accounting was last asked about an id, and answered.
 
     @property
     def loading(self) -> bool:
@@ -47,14 +48,14 @@ class Poller:
         self._queue_turn = threading.Lock()
         self._wanted: set[int] = set()
         self._kept: Collection[int] = ()
-        self._looked_up: set[int] = set()
+        self._looked_up: Mapping[int, float] = {}  # Replaced whole, since snapshots hold it.
         self._span: tuple[float, float] | None = None  # The history that has been read.
         self._widest_query = float("inf")
 
-    def want(self, numbers: Collection[int]) -> bool:
-        """Have jobs looked up once, however old. Return whether any is new."""
+    def want(self, numbers: Collection[int], again: bool = False) -> bool:
+        """Have jobs looked up once, however old, or once more. Return whether any is new."""
         with self._lock:
-            new = {number for number in numbers if number > 0} - self._looked_up - self._wanted
+            new = {each for each in numbers if each > 0 and (again or each not in self._looked_up)} - self._wanted
             self._wanted |= new
         return bool(new)
 
@@ -107,7 +108,7 @@ class Poller:
             with self._lock:
                 self._ledger.forget(since, self._kept)
                 self._looked_up = {
-                    number for number in self._looked_up if number in self._ledger.jobs or number in self._kept
+                    each: at for each, at in self._looked_up.items() if each in self._ledger.jobs or each in self._kept
                 }
                 # An array that began before the history has tasks that the history lacks.
                 cut = self._ledger.bases(lambda job: job.in_array and (job.submit < since or bool(job.restarts)))
@@ -125,9 +126,10 @@ class Poller:
             asked = self._wanted | self._ledger.unsettled if numbers is None else set(numbers)
         if asked and self.snapshot.has_accounting:
             with self._reporting("accounting"):
+                asked_at = self.cluster.now()
                 self._take(self.cluster.look_up(asked))
                 with self._lock:
-                    self._looked_up |= asked
+                    self._looked_up = {**self._looked_up, **dict.fromkeys(asked, asked_at)}
                     self._wanted -= asked
 
     def _read_span(self, since: float, until: float, failures_only: bool = False, names: Collection[str] = ()) -> None:
@@ -159,6 +161,6 @@ class Poller:
 
     def _update(self, **changes: object) -> None:
         with self._lock:
-            jobs = self._ledger.published()
-            self.snapshot = self.snapshot._replace(jobs=jobs, **changes)  # type: ignore[arg-type]
+            changes |= {"jobs": self._ledger.published(), "looked_up": self._looked_up}
+            self.snapshot = self.snapshot._replace(**changes)  # type: ignore[arg-type]
         self._publish()

@@ -1,0 +1,151 @@
+"""`slurmtui doctor`."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from slurmtui import __version__
+from slurmtui.cli.arguments import Parser, open_context
+from slurmtui.errors import NoAccounting, SlurmtuiError, SlurmUnavailable
+from slurmtui.text import clean
+
+if TYPE_CHECKING:
+    from slurmtui.cluster import Cluster
+    from slurmtui.context import Context
+    from slurmtui.model import Site
+
+Line = tuple[str, str]  # A label, or none to say what the line before means.
+
+_PRIVATE = {
+    "jobs": "Other users' jobs are hidden: --user and the other jobs on a node show nothing.",
+    "nodes": "Nodes are hidden: a rerun cannot be warned of a node that is out of service.",
+    "partitions": "Partitions are hidden, and their nodes with them: limits and node states are not known.",
+    "usage": "Other users' usage is hidden.",
+}
+
+
+def parser() -> Parser:
+    return Parser("doctor", demo=True, epilog="It names no job, and writes your home as ~, so it can go in a report.")
+
+
+def main(words: list[str], stack: ExitStack) -> int:
+    args = parser().parse_args(words)
+    from slurmtui.privacy import redact
+
+    examination = _Examination(stack, args.demo)
+    for label, text in examination.lines():
+        print(f"{label:14}{clean(redact(_without_home(text)))}", flush=True)
+    return examination.status
+
+
+def _without_home(text: str) -> str:
+    home = os.path.expanduser("~").rstrip("/")
+    return text.replace(f"{home}/", "~/") if home else text
+
+
+class _Examination:
+    """Goes on past whatever is broken, since that is when it is run."""
+
+    def __init__(self, stack: ExitStack, demo: bool) -> None:
+        self._stack = stack
+        self._demo = demo
+        self.status = 0
+
+    def lines(self) -> Iterator[Line]:
+        from importlib.metadata import version
+
+        from slurmtui.store.location import state_root
+
+        python = ".".join(map(str, sys.version_info[:3]))
+        system = f"{os.uname().sysname} {os.uname().machine}"
+        yield "slurmtui", f"{__version__}, Python {python}, Textual {version('textual')}, {system}"
+        yield "terminal", ", ".join(f"{name}={os.environ.get(name, '')}" for name in ("TERM", "COLORTERM", "LANG"))
+        yield from self._settings()
+        try:
+            context = self._context()
+            site = context.cluster.site()
+        except SlurmUnavailable as error:
+            yield "state", state_root().path
+            yield self._problem("Slurm", error)
+            return
+        yield from self._state(context)
+        yield "Slurm", f"{site.version}, cluster {site.name}"
+        yield from self._accounting(context.cluster, site)
+        yield from _offers(site)
+
+    def _context(self) -> "Context":
+        from slurmtui.context import Context
+        from slurmtui.settings.load import Settings
+        from slurmtui.slurm.cluster import SlurmCluster
+
+        if self._demo:
+            return open_context(self._stack, demo=True)
+        cluster = SlurmCluster()
+        self._stack.callback(cluster.close)
+        return Context(cluster, Settings())
+
+    def _settings(self) -> Iterator[Line]:
+        from slurmtui.settings.load import load_settings, settings_files
+
+        *site_files, own = settings_files()
+        for path in (*filter(os.path.exists, site_files), own):
+            yield "settings", path if os.path.exists(path) else f"{path} (not there, and not needed)"
+        try:
+            load_settings()
+        except SlurmtuiError as error:
+            yield self._problem("", error)
+
+    def _state(self, context: "Context") -> Iterator[Line]:
+        path = nearest = context.store.folder.path
+        yield "state", path
+        while not os.path.lexists(nearest):
+            nearest = os.path.dirname(os.path.abspath(nearest))
+        if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK)):
+            yield self._problem("", SlurmtuiError(f"{nearest} cannot be written, so nothing is remembered or rerun"))
+
+    def _accounting(self, cluster: "Cluster", site: "Site") -> Iterator[Line]:
+        try:
+            if not site.accounting:
+                raise NoAccounting
+            cluster.history(cluster.now() - 60)
+        except NoAccounting:
+            yield "accounting", "no"
+            yield "", "There is no history: a job is known only while the controller has it."
+        except SlurmUnavailable as error:
+            yield "accounting", "yes, but it does not answer"
+            yield self._problem("", error)
+        else:
+            yield "accounting", "yes"
+            yield "", "An ended job is found by its id, however old."
+
+    def _problem(self, label: str, error: SlurmtuiError) -> Line:
+        self.status = max(self.status, error.status)
+        return label, f"PROBLEM: {error}"
+
+
+def _offers(site: "Site") -> Iterator[Line]:
+    if site.accounting and site.version >= "24.05":
+        yield "log paths", "stored"
+        yield "", "An old job's logs are found from its record."
+    else:
+        yield "log paths", "not stored"
+        yield "", "For a job that slurmtui never saw queued, they come from its submit line and script."
+    if site.accounting and site.stores_scripts:
+        yield "scripts", "stored"
+        yield "", "Any job can be rerun with its script as it ran."
+    else:
+        yield "scripts", "not stored"
+        yield "", "A later rerun takes slurmtui's copy if it has one, or else the file as it is now."
+    if site.accounting and site.stores_environments:
+        yield "environments", "stored"
+        yield "", "Any job can be rerun with the environment it had."
+    else:
+        yield "environments", "not stored"
+        yield "", "A later rerun is exact only for a job sent by slurmtui sbatch or slurmtui launch."
+    yield "MinJobAge", "not known" if site.min_job_age is None else f"{site.min_job_age} s"
+    how_long = "For ever" if site.min_job_age == 0 else "For that long"
+    yield "", f"{how_long} after a job ends, a rerun is a requeue and so exact, unless the job forbids one."
+    yield "PrivateData", ", ".join(site.private_data) or "none"
+    yield from (("", _PRIVATE[name]) for name in site.private_data if name in _PRIVATE)

@@ -1,0 +1,107 @@
+"""`slurmtui wait`."""
+
+import gc
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from slurmtui.cli.arguments import JOB_HELP, Parser, checked, open_context, read_refs
+from slurmtui.errors import BadInput
+from slurmtui.units import parse_duration
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from slurmtui.model import Job
+
+_LONGEST = 366 * 86400
+_MOST_RETRIES = 100
+_STATUSES = """exit status:
+  0    every job completed
+  1    one failed, was cancelled or can never start
+  2    wrong usage, no such job, or no match
+  3    one vanished with no record, or Slurm is missing
+  124  --timeout passed"""
+
+
+def _seconds(least: float) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        if not least <= (seconds := parse_duration(text, bare=1)) <= _LONGEST:
+            raise BadInput(f"it must be between {least:g} s and a year")
+        return seconds
+
+    return checked(parse)
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise BadInput(f"{text[:60]!r} is not a regular expression: {error}") from error
+
+
+def _retries(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,3}", text) or int(text) > _MOST_RETRIES:
+        raise BadInput(f"{text[:40]!r} is not a whole number from 0 to {_MOST_RETRIES}")
+    return int(text)
+
+
+def parser() -> Parser:
+    options = Parser("wait", demo=True, user=True, epilog=_STATUSES)
+    add = options.add_argument
+    add("jobs", nargs="*", metavar="JOB", help=f"{JOB_HELP}. With none, all that are queued")
+    add("--fail-fast", action="store_true", help="stop at the first failure; the other jobs go on")
+    add("--name", type=checked(_pattern), metavar="REGEX", help="only jobs whose name has a match")
+    add("--account", type=checked(_pattern), metavar="REGEX", help="only jobs whose account has a match")
+    add("--interval", type=_seconds(0.1), metavar="S", help="seconds between polls (default: 1, growing to 30)")
+    add("--initial-delay", type=_seconds(0), default=0, metavar="S", help="seconds before the first poll")
+    add("--timeout", type=_seconds(0.1), metavar="S", help="give up after so many seconds, or a time such as 2h")
+    add("--retry", type=checked(_retries), default=0, metavar="N", help="rerun passing failures, N times at most")
+    add("--nodes", choices=("same", "any", "other"), help="where --retry reruns a job (default: same)")
+    add("--dry-run", action="store_true", help="print the queries and wait for nothing")
+    return options
+
+
+def main(words: list[str], stack: ExitStack) -> int:
+    options = parser()
+    args = options.parse_intermixed_args(words)
+    if args.nodes and not args.retry:
+        options.error("--nodes says where --retry reruns a job, and there is no --retry")
+    context = open_context(stack, args.demo, args.user)
+    if args.retry and not context.cluster.own:
+        raise BadInput(f"--retry cannot rerun {context.cluster.user}'s jobs, which slurmtui only reads")
+    refs = read_refs(args.jobs, context)
+    if args.dry_run:
+        from slurmtui.waiting.queries import queries
+
+        now = context.cluster.now()
+        numbers = {ref.number for ref in refs}
+        print("\n".join(queries(context.cluster.uid, numbers, (now - context.settings.history, now))))
+        return 0
+
+    from slurmtui.cli.reading import tidy
+    from slurmtui.waiting.waiter import Waiter, Wish
+
+    timeout = args.timeout or float("inf")
+    wish = Wish(
+        refs,
+        _matcher(args),
+        args.fail_fast,
+        args.interval,
+        args.initial_delay,
+        timeout,
+        args.retry,
+        args.nodes or "same",
+    )
+    waiter = Waiter(context, wish, tidy)
+    gc.freeze()  # So that the first collection does not go through all that was imported.
+    gc.enable()
+    return waiter.run()
+
+
+def _matcher(args: "Namespace") -> "Callable[[Job], bool] | None":
+    name, account = args.name, args.account
+    if not (name or account):
+        return None
+    return lambda job: bool((not name or name.search(job.name)) and (not account or account.search(job.account)))

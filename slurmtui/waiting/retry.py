@@ -1,0 +1,115 @@
+"""Rerunning failures of a passing kind, exactly or not at all."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from slurmtui import hostlist
+from slurmtui.errors import SlurmUnavailable
+from slurmtui.ids import JobRef, compact_ids, parse_refs
+from slurmtui.model import Job
+from slurmtui.resubmit.execute import carry_out
+from slurmtui.resubmit.facts import gather
+from slurmtui.resubmit.plan import Choices, Facts, Plan
+from slurmtui.resubmit.planner import make_plan
+from slurmtui.rows.board import Picture
+from slurmtui.text import listed
+from slurmtui.watch.survey import Survey
+
+_SUBMIT_LINE_LAGS = 10
+_ASKED_FOR = ("node", "again", "large")  # The concerns that --retry itself answers.
+
+
+class Retries:
+    def __init__(self, survey: Survey, most: int, nodes: str, say: Callable[[str], None]) -> None:
+        self._survey = survey
+        self._most = most
+        self._choices = Choices(nodes=nodes, script="original")
+        self._say = say
+        self._tries = Counter[str]()  # By id. A rerun under a new id takes over the count.
+        self._followed: set[str] = set()
+        self.declined: dict[tuple[int, int], str] = {}
+
+    def is_replaced(self, job: Job) -> bool:
+        """Whether a rerun under another id now stands for the job."""
+        return job.ended and job.id in self._followed
+
+    def is_due(self, job: Job) -> bool:
+        """Whether a failure may yet be made good."""
+        picture = self._survey.picture
+        if picture.notes.rerun_of(job):
+            return True
+        return job.attempt not in self.declined and picture.finding(job).passing
+
+    def stranded(self, job: Job) -> str:
+        """Why a rerun of ours would wait for good: Slurm requeues it, still pinned, when its node goes down."""
+        pinned = job.queued.required_nodes if job.pending and job.queued and self._tries[job.id] else ""
+        trouble = _out_of_service(hostlist.expand(pinned), self._survey.picture)
+        return trouble and f"its rerun is left pending: {trouble}"
+
+    def rerun(self, failed: Sequence[Job]) -> list[JobRef]:
+        """Rerun what is due. Return the new ids to wait for, those of anyone else's reruns too."""
+        survey = self._survey
+        with suppress(SlurmUnavailable):  # Nothing has been sent, so it is tried again.
+            survey.read_notes()
+            notes, now = survey.redraw().notes, survey.context.cluster.now()
+            if jobs := [job for job in failed if not notes.rerun_of(job) and self._may_go(job, now)]:
+                self._send(gather(survey, jobs), jobs)
+        survey.read_notes(from_disk=False)
+        return self._follow(failed, survey.redraw())
+
+    def _may_go(self, job: Job, now: float) -> bool:
+        if self._tries[job.id] >= self._most:
+            self._decline([job], f"--retry {self._most} is used up")
+            return False
+        if job.submit_line or (job.in_queue and job.queued and job.queued.requeueable):
+            return True
+        return not self._survey.picture.snapshot.has_accounting or now > (job.end or 0) + _SUBMIT_LINE_LAGS
+
+    def _send(self, facts: Facts, jobs: Sequence[Job]) -> None:
+        accepted = {job.attempt for source in facts.sources for job in source.jobs}
+        refused = (job for job in jobs if job.attempt not in accepted and not facts.picture.notes.rerun_of(job))
+        self._decline(list(refused), "; ".join(facts.refusals))
+        for source in facts.sources:
+            for job in source.jobs if self._choices.nodes == "same" else ():
+                if trouble := _out_of_service(job.nodes, facts.picture):
+                    self._decline([job], trouble)
+            if own := tuple(job for job in source.jobs if job.attempt not in self.declined):
+                plan = make_plan(facts._replace(sources=[source._replace(jobs=own)], refusals=[]), self._choices)
+                fixed = source.launcher.fixed_nodes if source.launcher and self._choices.nodes != "same" else ""
+                self._decline(own, fixed or _objection(plan) or self._carry_out(plan))
+
+    def _carry_out(self, plan: Plan) -> str:
+        """Return why any of it was left."""
+        outcome = carry_out(self._survey, plan)
+        for sent in outcome.sent:
+            self._tries[sent.of.id] += 1
+        if outcome.sent:
+            finding = self._survey.picture.finding(outcome.sent[0].of)
+            self._say(f"{listed(compact_ids(each.of for each in outcome.sent))} failed: {finding.summary}. {outcome}")
+        return "; ".join([*plan.refusals, *map(str, outcome.errors)])
+
+    def _decline(self, jobs: Sequence[Job], reason: str) -> None:
+        self.declined |= dict.fromkeys((job.attempt for job in jobs), reason)
+
+    def _follow(self, failed: Sequence[Job], picture: Picture) -> list[JobRef]:
+        reruns = []
+        for job in failed:
+            if (rerun := picture.notes.rerun_of(job)) and rerun.id:
+                reruns.append(job._replace(base=rerun.id))
+                self._followed.add(job.id)
+                self._tries[reruns[-1].id] = self._tries[job.id]
+        return parse_refs(" ".join(compact_ids(reruns)))
+
+
+def _objection(plan: Plan) -> str:
+    if not plan.orders or plan.blockers:
+        return " ".join(plan.blockers or plan.refusals)
+    doubts = " ".join(concern.text for concern in plan.concerns if concern.kind not in _ASKED_FOR)
+    return doubts and f"--retry makes only exact reruns, and slurmtui resubmit can ask you about this one. {doubts}"
+
+
+def _out_of_service(names: Sequence[str], picture: Picture) -> str:
+    nodes = picture.snapshot.nodes
+    out = [f"{name} is {nodes[name].state}" for name in names if name in nodes and not nodes[name].in_service]
+    return f"{listed(out)}; --nodes other lets it run elsewhere" if out else ""

@@ -1,0 +1,100 @@
+"""The jobs that are waited for: the records that the ids name, and what no record accounts for."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from slurmtui.ids import JobRef, compact_ids
+from slurmtui.indices import Indices
+from slurmtui.model import Job
+from slurmtui.rows.board import Picture
+from slurmtui.rows.row import Row
+from slurmtui.text import listed
+from slurmtui.waiting.arrays import Arrays
+
+
+class Gap(NamedTuple):
+    """Something that accounting may yet clear up."""
+
+    # unknown: no record has the id. missing: tasks with no record. vanished: left the queue with no end.
+    # unchecked: an array that may have more tasks than the queue shows.
+    kind: str
+    number: int  # The id to look up.
+    ids: str
+    weight: int = 1
+    all_ended: bool = False  # An unchecked array is asked about as the wait starts, and again as it ends.
+
+
+class Tally(NamedTuple):
+    jobs: list[Job]
+    gaps: list[Gap]
+
+
+class Targets:
+    def __init__(self, refs: Iterable[JobRef], arrays: Arrays, matches: Callable[[Job], bool]) -> None:
+        self._refs: dict[int, list[JobRef]] = defaultdict(list)
+        self._arrays = arrays
+        self._matches = matches
+        self._matched: set[int] = set()  # A job that is renamed is still waited for.
+        self.add(refs)
+
+    def add(self, refs: Iterable[JobRef]) -> None:
+        for ref in refs:
+            self._refs[ref.number].append(ref)
+
+    def tally(self, picture: Picture) -> Tally:
+        self._resolve_raw_ids(picture)
+        tally = Tally([], [])
+        for number, refs in self._refs.items():
+            row = picture.by_key.get(str(number) if number > 0 else f"launch{number}")
+            if row and number not in self._matched and any(map(self._matches, row.jobs)):
+                self._matched.add(number)
+            if row and number in self._matched:
+                self._tally_row(row, refs, picture, tally)
+            elif row is None or not any(job.work_dir for job in row.jobs):  # 22.05 stores a job's name late.
+                tally.gaps.extend(Gap("unknown", number, ref.text) for ref in refs)
+        return tally
+
+    def _resolve_raw_ids(self, picture: Picture) -> None:
+        """Name a task or a part by its array or leader, unless a newer job has had its raw id since."""
+        for job in [job for row in picture.rows if row.counts for job in row.jobs if job.raw_id in self._refs]:
+            namesake = picture.by_key.get(str(job.raw_id))
+            if job.raw_id != job.base and not (namesake and namesake.jobs[0].submit > job.submit):
+                own = JobRef(job.id, job.base, job.indices or None, job.het_offset)
+                self.add(own if _is_whole(ref) else ref for ref in self._refs.pop(job.raw_id, ()))
+
+    def _tally_row(self, row: Row, refs: list[JobRef], picture: Picture, tally: Tally) -> None:
+        base, whole = row.jobs[0].base, any(map(_is_whole, refs))
+        jobs = list(row.jobs)
+        missing = self._arrays.missing(row, picture.snapshot.has_accounting) if row.is_array else Indices()
+        if named := [ref for ref in refs if not _is_whole(ref)]:
+            tasks = Indices.union(ref.tasks for ref in named if ref.tasks)
+            known = Indices.union([missing, *(job.indices for job in jobs)])
+            parts = {ref.het_offset for ref in named if ref.het_offset is not None}
+            strangers = (
+                ref for ref in named if (len(known & ref.tasks) < len(ref.tasks) if ref.tasks else not ref.pick(jobs))
+            )
+            tally.gaps.extend(Gap("unknown", base, ref.text) for ref in strangers)
+            if not whole:
+                jobs = JobRef("", base, tasks).pick(jobs) + [job for job in jobs if job.het_offset in parts]
+                missing &= tasks
+        lost = [job for job in jobs if not (job.ended or job.in_queue)]
+        tally.jobs.extend(job for job in jobs if job.ended or job.in_queue)
+        for kind, gone in (("vanished", lost), ("missing", [_range(row, missing)] if missing else [])):
+            if gone:
+                tally.gaps.append(Gap(kind, base, listed(compact_ids(gone)), sum(job.weight for job in gone)))
+        if whole and row.is_array and not self._is_checked(row, picture):
+            tally.gaps.append(Gap("unchecked", base, row.id, 0, all(job.ended for job in jobs)))
+
+    def _is_checked(self, row: Row, picture: Picture) -> bool:
+        base = row.jobs[0].base
+        recorded = base in picture.snapshot.looked_up and any(job.submit_line for job in row.records)
+        return recorded or self._arrays.is_declared(base)
+
+
+def _is_whole(ref: JobRef) -> bool:
+    return ref.tasks is None and ref.het_offset is None
+
+
+def _range(row: Row, tasks: Indices) -> Job:
+    return row.jobs[0]._replace(task_id=None, waiting=tasks)

@@ -1,0 +1,207 @@
+"""The wait itself: poll, judge what was read, and stop when there is a verdict."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from slurmtui.context import Context
+from slurmtui.errors import BadInput
+from slurmtui.ids import JobRef
+from slurmtui.model import UNKNOWN, Job
+from slurmtui.polling.schedule import Schedule, backing_off
+from slurmtui.rows.waiting import why_waiting
+from slurmtui.text import listed
+from slurmtui.waiting.arrays import Arrays
+from slurmtui.waiting.patience import Patience, Trouble
+from slurmtui.waiting.progress import Progress, counted
+from slurmtui.waiting.stuck import find_stuck
+from slurmtui.waiting.targets import Tally, Targets
+from slurmtui.watch.survey import Survey
+
+if TYPE_CHECKING:
+    from slurmtui.waiting.retry import Retries
+
+TIMED_OUT = 124
+_STUCK_FOR = 3  # A reason can outlast its cause until the scheduler's next pass.
+
+
+class Wish(NamedTuple):
+    refs: Sequence[JobRef]  # With none, the jobs that match.
+    matches: Callable[[Job], bool] | None = None
+    fail_fast: bool = False
+    interval: float | None = None
+    initial_delay: float = 0
+    timeout: float = float("inf")
+    retry: int = 0
+    nodes: str = "same"
+
+
+class Waiter:
+    """`on_start` is called once the controller has answered."""
+
+    def __init__(self, context: Context, wish: Wish, on_start: Callable[[Survey], None]) -> None:
+        self._context, self._wish, self._on_start = context, wish, on_start
+        self._news = threading.Event()
+        self._survey = Survey(context, publish=self._news.set)
+        self._survey.named |= {ref.number for ref in wish.refs}
+        interval = wish.interval
+        pace = (lambda: interval) if interval else backing_off()
+        self._schedule = Schedule(self._survey.poller, context.settings.poll, pace, nodes=bool(wish.retry))
+        self._arrays = Arrays(context)
+        self._targets = Targets(wish.refs, self._arrays, wish.matches or (lambda _: True))
+        self._patience = Patience(self._arrays, context.cluster.user, interval or 0)
+        self._progress = Progress()
+        self._retries: Retries | None = None
+        self._tally = Tally([], [])
+        self._tallied: object = None
+        self._stuck: dict[tuple[int, int], str] = {}
+        self._stuck_since: dict[tuple[int, int], float] = {}
+        self._counts = Counter[str]()
+        self._reported: set[object] = set()
+        self._unsettled = False  # Time alone may bring a verdict.
+        self._started = self._told_of_accounting = False
+        if wish.retry:
+            from slurmtui.waiting import retry
+
+            self._retries = retry.Retries(self._survey, wish.retry, wish.nodes, self._progress.say)
+
+    def run(self) -> int:
+        """Return the exit status."""
+        deadline = time.monotonic() + self._wish.timeout
+        time.sleep(min(self._wish.initial_delay, self._wish.timeout))
+        if self._wish.initial_delay < self._wish.timeout:
+            self._schedule.start()
+        try:
+            while (left := deadline - time.monotonic()) > 0:
+                if news := self._news.wait(min(1, left)):
+                    self._news.clear()
+                if self._context.tick:
+                    self._context.tick()
+                if not (news or self._unsettled):
+                    self._progress.tick()
+                elif (status := self._look()) is not None:
+                    return status
+        finally:
+            self._schedule.stop()
+            self._progress.clear()
+        state = self._survey.poller.snapshot.controller.error or counted(self._counts) or "Slurm has not answered"
+        self._progress.say(f"--timeout has passed: {state}")
+        return TIMED_OUT
+
+    def _look(self) -> int | None:
+        """No verdict rests on accounting alone: the controller may have requeued the job, or reused its id."""
+        controller = self._survey.poller.snapshot.controller
+        if controller.error:
+            self._progress.show(self._counts, f"stale, {controller.error}")
+        if controller.error or controller.read_at is None:
+            return None
+        if not self._started:
+            self._start()
+        self._take_news()
+        snapshot, now = self._survey.picture.snapshot, self._context.cluster.now()
+        if snapshot.controller.error:
+            return None
+        if not (snapshot.has_accounting or self._told_of_accounting):
+            self._told_of_accounting = True
+            self._progress.say("this cluster keeps no accounting, so history is unavailable")
+
+        lost, gaps, to_ask = self._patience.weigh(self._tally.gaps, snapshot, now)
+        if self._survey.poller.want(to_ask, again=True):
+            self._schedule.note_wishes()
+        if unknown := [trouble for trouble in lost if trouble.status == BadInput.status]:
+            raise BadInput(f"Slurm knows no job {listed([each.ids for each in unknown])} {unknown[0].why}")
+        if not (self._tally.jobs or self._tally.gaps):
+            raise BadInput("none of those jobs matches --name and --account")
+
+        jobs = [job for job in self._tally.jobs if not (self._retries and self._retries.is_replaced(job))]
+        self._counts = Counter({UNKNOWN: sum(gap.weight for gap in gaps)})
+        for state, weight in [(job.state, job.weight) for job in jobs] + [(it.state, it.weight) for it in lost]:
+            self._counts[state] += weight
+        troubles, awaited = self._judge([job for job in jobs if job.state != "COMPLETED"])
+        troubles |= {each: each for each in lost}
+        self._report(troubles)
+
+        if (awaited or gaps) and not (troubles and self._wish.fail_fast):
+            self._unsettled = bool(gaps) or any(job.ended for job in awaited)
+            self._progress.show(self._counts, self._note(awaited, bool(gaps)))
+            return None
+        self._progress.result(counted(self._counts))
+        return min((trouble.status for trouble in troubles.values()), default=0)
+
+    def _start(self) -> None:
+        self._started = True
+        self._survey.read_notes()
+        if not self._wish.refs:
+            from slurmtui.waiting.selection import select
+
+            self._targets.add(select(self._survey, self._wish.matches))
+        self._told_of_accounting = not self._survey.redraw().snapshot.has_accounting
+        self._on_start(self._survey)
+
+    def _take_news(self) -> None:
+        picture = self._survey.redraw(only_if_new=True)
+        snapshot = picture.snapshot
+        self._arrays.note_reading(snapshot.controller.read_at or 0)
+        sources = (picture.rows, snapshot.looked_up, snapshot.has_accounting)
+        if sources != self._tallied:
+            self._tallied, self._tally = sources, self._targets.tally(picture)
+            self._stuck = find_stuck(self._survey.poller.queued, self._context.cluster.uid)
+            self._survey.remember()
+
+    def _judge(self, jobs: Sequence[Job]) -> tuple[dict[object, Trouble], list[Job]]:
+        """Part the jobs that have not completed into those that will not, and those that still may."""
+        read_at = self._survey.picture.snapshot.controller.read_at or 0
+        # An end that only accounting has seen, since the queue was last read, may be that of a requeued attempt.
+        failed = [job for job in jobs if job.ended and (job.in_queue or (job.end or 0) + 1 < read_at)]
+        self._diagnose(failed)
+        if self._retries and (due := list(filter(self._retries.is_due, failed))):
+            self._retry(self._retries, due)
+            failed = [job for job in failed if not self._retries.is_due(job)]
+            self._stuck_since = {}  # What waits for a failure is pointed at its rerun.
+        troubles: dict[object, Trouble] = {(job.id, job.attempt): self._failure(job) for job in failed}
+
+        reasons = {job: why for job in jobs if job.pending and (why := self._why_stuck(job))}
+        self._stuck_since = {job.attempt: self._stuck_since.get(job.attempt, read_at) for job in reasons}
+        for job, why in reasons.items():
+            if read_at - self._stuck_since[job.attempt] >= _STUCK_FOR:
+                troubles[job.id, job.attempt] = Trouble(f"{job.id} {job.name}", job.state, why)
+        return troubles, [job for job in jobs if (job.id, job.attempt) not in troubles]
+
+    def _diagnose(self, failed: Sequence[Job]) -> None:
+        if unread := [job for job in failed if job.attempt not in self._survey.findings]:
+            from slurmtui.watch.inspector import Inspector
+
+            inspector = Inspector(self._survey)
+            inspector.ask(job for job in unread if (job.id, job.attempt) not in self._reported)
+            inspector.wait()
+            self._survey.redraw(only_if_new=True)
+
+    def _retry(self, retries: "Retries", due: Sequence[Job]) -> None:
+        self._targets.add(retries.rerun(due))
+        self._tallied = None
+
+    def _failure(self, job: Job) -> Trouble:
+        finding = self._survey.picture.finding(job)
+        why = finding.summary + ("" if finding.cause == "none" else f" ({finding.cause})")
+        declined = self._retries and self._retries.declined.get(job.attempt)
+        return Trouble(f"{job.id} {job.name}", job.state, f"{why}. Not rerun: {declined}" if declined else why)
+
+    def _why_stuck(self, job: Job) -> str:
+        return self._stuck.get(job.attempt) or (self._retries.stranded(job) if self._retries else "")
+
+    def _report(self, troubles: Mapping[object, Trouble]) -> None:
+        for key, trouble in troubles.items():
+            if key not in self._reported:
+                self._reported.add(key)
+                self._progress.result(f"{trouble.ids}: {trouble.state}: {trouble.why}")
+
+    def _note(self, awaited: Sequence[Job], has_gaps: bool) -> str:
+        snapshot = self._survey.picture.snapshot
+        if has_gaps and snapshot.accounting.error:
+            return f"waits for accounting, {snapshot.accounting.error}"
+        if awaited and all(job.pending for job in awaited) and (first := awaited[0]).queued:
+            # Without the estimate of its start, which would be news at every poll.
+            return why_waiting(first._replace(queued=first.queued._replace(estimated_start=None)), snapshot.nodes, 0)
+        return ""

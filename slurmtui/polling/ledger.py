@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 
+from slurmtui.hostlist import expand
 from slurmtui.model import UNKNOWN, Job
 
 Records = tuple[Job, ...]
@@ -16,6 +17,7 @@ class Ledger:
         self._queue: dict[int, list[Job]] = {}
         self._overruled: set[int] = set()  # By accounting, during an outage: the next queue is taken in full.
         self._het_parts: dict[int, Job] = {}
+        self._nodes: dict[tuple[int, int], str] = {}  # From outside Slurm, for attempts whose record has none.
         self._published: dict[int, Records] | None = None
 
     def published(self) -> Mapping[int, Records]:
@@ -52,6 +54,11 @@ class Ledger:
                 records[job.attempt] = _merged(known, job)
             self._put(base, records.values())
 
+    def take_nodes(self, node_lists: Mapping[Job, str]) -> None:
+        self._nodes |= {job.attempt: node_list for job, node_list in node_lists.items()}
+        for base in {job.base for job in node_lists} & self.jobs.keys():
+            self._put(base, self.jobs[base])
+
     def forget(self, before: float, keep: Collection[int]) -> None:
         """Drop what ended before a time, so that weeks of running take no more memory than one day."""
         for base, records in list(self.jobs.items()):
@@ -71,8 +78,14 @@ class Ledger:
             return job._replace(base=part.base, het_offset=part.het_offset)
         return job
 
+    def _with_nodes(self, job: Job) -> Job:
+        if job.node_list or job.attempt not in self._nodes:
+            return job
+        node_list, start = self._nodes[job.attempt], job.start or (job.end and job.end - job.elapsed)
+        return job._replace(node_list=node_list, start=start, tres=job.tres._replace(nodes=len(expand(node_list))))
+
     def _put(self, base: int, found: Iterable[Job]) -> None:
-        records = tuple(found)
+        records = tuple(map(self._with_nodes, found) if self._nodes else found)
         if records != self.jobs.get(base):
             self.jobs[base] = records
             self._published = None

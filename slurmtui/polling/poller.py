@@ -63,6 +63,12 @@ class Poller:
         """Spare these jobs when they pass out of the history."""
         self._kept = bases
 
+    def supply_nodes(self, node_lists: Mapping[Job, str]) -> None:
+        """Give nodes, from a launcher's files, to attempts whose record has none."""
+        with self._lock:
+            self._ledger.take_nodes(node_lists)
+        self._update()
+
     def widen(self, history: float) -> None:
         self._update(history_wanted=history)
 

@@ -42,9 +42,13 @@ class Retries:
         return job.attempt not in self.declined and picture.finding(job).passing
 
     def stranded(self, job: Job) -> str:
-        """Why a rerun of ours would wait for good: Slurm requeues it, still pinned, when its node goes down."""
-        pinned = job.queued.required_nodes if job.pending and job.queued and self._tries[job.id] else ""
-        trouble = _out_of_service(hostlist.expand(pinned), self._survey.picture)
+        """Why a pending rerun would wait for good. Slurm requeues it, still pinned, when its node goes down."""
+        picture, queued = self._survey.picture, job.queued
+        if queued is None:
+            return ""
+        if queued.held and job in picture.row_of(job).troubled:
+            return "its rerun could not be set up, and is left held"
+        trouble = _out_of_service(hostlist.expand(queued.required_nodes), picture) if self._tries[job.id] else ""
         return trouble and f"its rerun is left pending: {trouble}"
 
     def rerun(self, failed: Sequence[Job]) -> list[JobRef]:
@@ -55,7 +59,7 @@ class Retries:
             notes, now = survey.redraw().notes, survey.context.cluster.now()
             if jobs := [job for job in failed if not notes.rerun_of(job) and self._may_go(job, now)]:
                 self._send(gather(survey, jobs), jobs)
-        survey.read_notes(from_disk=False)
+        survey.read_notes()
         return self._follow(failed, survey.redraw())
 
     def _may_go(self, job: Job, now: float) -> bool:
@@ -77,7 +81,14 @@ class Retries:
             if own := tuple(job for job in source.jobs if job.attempt not in self.declined):
                 plan = make_plan(facts._replace(sources=[source._replace(jobs=own)], refusals=[]), self._choices)
                 fixed = source.launcher.fixed_nodes if source.launcher and self._choices.nodes != "same" else ""
-                self._decline(own, fixed or _objection(plan) or self._carry_out(plan))
+                reason = fixed or _objection(plan) or self._carry_out(plan)
+                if not self._is_claimed(own[0].base):
+                    self._decline(own, reason)
+
+    def _is_claimed(self, base: int) -> bool:
+        """Whether another slurmtui is rerunning it just now, so that there may soon be a rerun to follow."""
+        claims = self._survey.context.store.claims
+        return any(claims.is_held(str(base), claim) for claim in claims.read(str(base)))
 
     def _carry_out(self, plan: Plan) -> str:
         """Return why any of it was left."""

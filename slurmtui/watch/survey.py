@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from slurmtui import hostlist
 from slurmtui.causes.finding import Finding
 from slurmtui.context import Context
 from slurmtui.errors import CannotSave, SlurmUnavailable
@@ -105,21 +106,23 @@ class Survey:
         }
 
     def read_now(self, numbers: Collection[int] = ()) -> Picture:
-        """Read the queue, and all that bears on the given jobs. Accounting may fail if the queue has them all."""
+        """Read the queue, and all that bears on the given jobs. Accounting may fail if others tell of them all."""
         self.poller.read_queue()
         self.read_notes()
         try:
             self.poller.read_by_id(numbers)
             return self.complete(numbers)
         except SlurmUnavailable:
-            if not all(any(job.in_queue for job in self.poller.snapshot.jobs.get(each, ())) for each in numbers):
+            jobs, unread = self.poller.snapshot.jobs, set(numbers) - self._extra.keys()
+            if not all(any(job.in_queue for job in jobs.get(each, ())) for each in unread):
                 raise
             return self.redraw()
 
     def complete(self, numbers: Collection[int] = ()) -> Picture:
         """Follow up what the picture points to: reruns, and later jobs that may have taken a failure's place."""
         picture = self.redraw()
-        named = (picture.by_key.get(str(number)) for number in numbers)
+        named = [picture.by_key.get(str(number)) for number in numbers]
+        picture = self._with_recorded_nodes([row.jobs[0] for row in named if row and not row.counts])
         failed = [job for row in named if row for job in row.flagged if job.end]
         covered = self.context.cluster.now() - picture.snapshot.history
         if failed and (since := min(job.end or 0 for job in failed)) < covered:
@@ -132,6 +135,15 @@ class Survey:
             self.poller.read_by_id()
             picture = self.redraw()
         return picture
+
+    def _with_recorded_nodes(self, jobs: Sequence[Job]) -> Picture:
+        """CloudAI's record has the nodes of a job that ran, where Slurm's lacks them."""
+        bare = [job for job in jobs if job.ended and not job.node_list and (job.elapsed or job.state != "CANCELLED")]
+        found = {job: nodes for job in bare if (nodes := self.context.finder.recorded_nodes(job))}
+        if not found:
+            return self.picture
+        self.poller.supply_nodes({job: hostlist.compress(nodes) for job, nodes in found.items()})
+        return self.redraw()
 
     def remember(self) -> None:
         """Save what the controller will forget, and which jobs are flagged, so that they outlast the history."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from . import host
 
 CLONE_NEWNS = 0x20000
+DEFAULT_CONF = Path("/etc/slurm/slurm.conf")
 
 # Apart for each process, so that the users of two test runs cannot touch each other's files or processes.
 _uids = itertools.count(1_000_000 + os.getpid() % 100_000 * 10_000)
@@ -22,6 +23,11 @@ def make_private() -> None:
     if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNS) != 0:
         raise OSError(ctypes.get_errno(), "cannot make a mount namespace")
     _mount("--make-rprivate", "/")
+    # A job may drop SLURM_CONF, as Snakemake's do. Its clients must then fail, not look for a controller in DNS.
+    if DEFAULT_CONF.parent.is_dir():
+        _mount("-t", "tmpfs", "-o", "mode=755", "no-cluster", str(DEFAULT_CONF.parent))
+        DEFAULT_CONF.touch()
+        DEFAULT_CONF.chmod(0o644)
     # On a tmpfs that is then detached, so that nothing is left to clean up.
     folder = Path(tempfile.mkdtemp())
     _mount("-t", "tmpfs", "accounts", str(folder))

@@ -8,6 +8,7 @@ from typing import Any
 
 from slurmtui.errors import CannotSave
 from slurmtui.model import Job
+from slurmtui.privacy import redact
 from slurmtui.store.claims import Claims
 from slurmtui.store.files import Folder
 from slurmtui.store.journal import Journal
@@ -63,8 +64,10 @@ class Store:
                 continue
             stored = self.shard(job.base).get("sightings", key) or {}
             seen = {name: value for name, value in _sighting_of(job)._asdict().items() if value}
+            if " " in job.queued.command and "command" not in stored:  # On 22.05 the arguments follow.
+                seen["command"] = redact(job.queued.command)
             # The dependency and the name that the log was opened under are both lost later.
-            seen |= {name: stored[name] for name in ("dependency", "name") if name in stored}
+            seen |= {name: stored[name] for name in ("command", "dependency", "name") if name in stored}
             if stored | seen != stored:
                 news.setdefault(job.base // _IDS_A_SHARD, {})[key] = stored | seen
         with suppress(CannotSave):  # It is among the problems, and watching goes on.
@@ -143,10 +146,8 @@ def _fits(shard: Journal, key: str, job: Job) -> bool:
     if not stored.get("time_is_exact", True):
         return abs(submit - job.submit) < _CLOCK_SLACK
     # Without accounting, the first attempt of a requeued job is known only from our own sighting.
-    sighting = shard.get("sightings", key) or {}
-    return bool(
-        job.restarts and job.queued and submit < job.submit and sighting.get("command", "") == job.queued.command
-    )
+    script = (shard.get("sightings", key) or {}).get("command", "").partition(" ")[0]
+    return bool(job.restarts and job.queued and submit < job.submit and script == job.queued.command.partition(" ")[0])
 
 
 def _digest(data: bytes) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from itertools import islice
 
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIALS?$|COOKIE|WEBHOOK|(?:API|ACCESS|PRIVATE|LICENSE)_?KEY"
@@ -10,17 +11,24 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _NAMES_A_PLACE = re.compile(r"_(?:FILE|PATH|DIR)$", re.IGNORECASE)
-_SECRET_VALUE = re.compile(
-    r"://[^/\s:@]*:[^/\s@]+@|://[\w-]{20,}@|[?&;\s](?i:password|pwd|token|secret|sig|api_?key)=[^&;\s]|PRIVATE KEY-----"
-    r"|\b(?:hf_[A-Za-z0-9]{30}|gh[pousr]_\w{20}|github_pat_\w{20}|glpat-[\w-]{20}|sk-[\w-]{20}|nvapi-[\w-]{20}"
+_TOKEN = (
+    r"\b(?:hf_[A-Za-z0-9]{30}|gh[pousr]_\w{20}|github_pat_\w{20}|glpat-[\w-]{20}|sk-[\w-]{20}|nvapi-[\w-]{20}"
     r"|xox[abprs]-[\w-]{10}|AKIA[A-Z0-9]{16}|AIza[\w-]{30}|eyJ[\w-]{10,}\.[\w-]{10,}\.|Bearer \S{12})"
 )
-_ASSIGNMENT = re.compile(r"(?<![\w{:])(?=([A-Za-z_][\w-]{0,99})=([^,\s]+))")
+_SECRET_VALUE = re.compile(
+    r"://[^/\s:@]*:[^/\s@]+@|://[\w-]{20,}@|[?&;\s](?i:password|pwd|token|secret|sig|api_?key)=[^&;\s]"
+    rf"|PRIVATE KEY-----|{_TOKEN}"
+)
+_BARE_SECRET = re.compile(rf"(?<=://)(?:[^/\s:@]*:[^/\s@]+|[\w-]{{20,}})(?=@)|{_TOKEN}[\w.-]*")
+_AFTER_AN_OPTION = re.compile(r"(?<!\S)--?([A-Za-z][\w-]{0,99}) +(?=([^\s-]\S*))")
+_ASSIGNED_NAME = re.compile(r"(?<![\w{:])([A-Za-z_][\w-]{0,99})=")
+_MOST_NESTED = 8  # As in --export=OPTS=--token=x.
 _PLACEHOLDER = re.compile(r"\{secret:([^{}\s]+)\}")
 SHORTEST = 8  # A shorter value, such as "1" or "true", also turns up by chance in other text.
 
 
 def is_secret(name: str, value: str) -> bool:
+    name = name.replace("-", "_")  # As in --api-key.
     by_name = _SECRET_NAME.search(name) and not _NAMES_A_PLACE.search(name)
     return bool(value and (by_name or _SECRET_VALUE.search(value)))
 
@@ -30,13 +38,21 @@ def secrets_in(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def assigned_secrets(text: str) -> dict[str, str]:
-    """Find the secrets among NAME=value pairs, as --export takes them."""
+    """Find the secrets among the NAME=value pairs in any text."""
     found = {}
-    # Last first, so that `export=ALL,TOKEN=x` is put down to TOKEN.
-    for name, value in reversed(_ASSIGNMENT.findall(text)):
-        if name != "export" and is_secret(name, value) and not _PLACEHOLDER.match(value):
-            found[name] = value
+    for piece in re.findall(r"[^,\s]+", text):
+        # Last first, so that `export=TOKEN=x` is put down to TOKEN.
+        for name in reversed(list(islice(_ASSIGNED_NAME.finditer(piece), _MOST_NESTED))):
+            value = piece[name.end() :]
+            if name[1] != "export" and is_secret(name[1], value) and not _PLACEHOLDER.match(value):
+                found[name[1]] = value
     return found
+
+
+def exported_secrets(exported: str) -> dict[str, str]:
+    """Find the secrets in the value of --export, where only a comma outside quotes ends a variable."""
+    pairs = re.findall(r"""(?:^|,)([^=,]+)=("[^"]*"(?=,|$)|'[^']*'(?=,|$)|[^,]*)""", exported)
+    return {name: value for name, value in pairs if is_secret(name, value) and not _PLACEHOLDER.fullmatch(value)}
 
 
 def hide(text: str, secrets: Mapping[str, str]) -> str:
@@ -58,4 +74,8 @@ def hidden_names(text: str) -> list[str]:
 
 def redact(text: str) -> str:
     """Make a command line or one of Slurm's records fit to show."""
-    return hide(hide(text, secrets_in(os.environ)), assigned_secrets(text))
+    text = hide(text, secrets_in(os.environ))
+    text = hide(text, assigned_secrets(text))
+    passed = {name: value for name, value in _AFTER_AN_OPTION.findall(text) if is_secret(name, value)}
+    text = hide(text, {name: value for name, value in passed.items() if "{secret:" not in value})
+    return _BARE_SECRET.sub("{secret}", text)

@@ -201,7 +201,13 @@ def test_a_wrapped_command_comes_back_whole(rng):
         assert (line.wrap, list(line.options)) == (command, options)
 
 
-@pytest.mark.xfail(raises=IndexError, reason="a bare -- inside the command of --wrap")
+@pytest.mark.parametrize("first", ["-n1 -o a.out", "-o a.out -n1"])
+def test_a_heterogeneous_job_has_its_first_parts_options_and_its_last_parts_script(first):
+    line = parse_submit_line(f"sbatch {first} : -n2 -o b.out : -n3 job.sh x : y", is_script="job.sh".__eq__)
+    assert set(line.options) == {Option("ntasks", "1"), Option("output", "a.out")}
+    assert (line.script, line.arguments) == ("job.sh", ("x", ":", "y"))
+
+
 def test_any_submit_line_or_script_can_be_read(rng):
     for _ in range(ROUNDS * 10):
         text = noise(rng, SBATCH_PIECES)
@@ -219,7 +225,25 @@ def test_hidden_secrets_are_gone_and_come_back(rng):
         assert secrets["HF_TOKEN"] not in privacy.redact(text)
 
 
-QUADRATIC = pytest.mark.xfail(reason="its cost grows with the square of the input")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "train --api-key=hunter2hunter2",
+        "train --password hunter2hunter2 --fast",
+        "train postgres://ada:hunter2hunter2@db/runs",
+        "train ghp_hunter2hunter2hunter2hunter2",
+        "--export=OPTS=--token=hunter2hunter2,N=1",
+    ],
+)
+def test_a_secret_in_an_argument_is_not_shown(text):
+    assert "hunter2" not in privacy.redact(text)
+    assert privacy.redact(text)[:6] == text[:6]
+
+
+def test_an_exported_secret_ends_only_at_a_comma():
+    assert privacy.exported_secrets("ALL,PASSWORD=a b,N=1,TOKEN='c,d'") == {"PASSWORD": "a b", "TOKEN": "'c,d'"}
+
+
 CAPPED = """
 import resource, sys
 from slurmtui.errors import BadInput
@@ -259,10 +283,12 @@ except BadInput as error:
         "parse_duration('1' * 10**7)",
         "parse_duration('1h' * 10**6)",
         "parse_size('1.' + '1' * 10**7 + 'x')",
-        pytest.param("redact('a=' * 50_000)", marks=QUADRATIC),
+        "redact('a=' * 50_000)",
         "redact('://' * 50_000)",
         "directives(b'#!/bin/sh\\n' + b' \\n' * 10**6)",
-        pytest.param("parse_submit_line('sbatch --comment=a ' + 'word ' * 20_000 + '--wrap x')", marks=QUADRATIC),
+        "parse_submit_line('sbatch --comment=a ' + 'word ' * 20_000 + '--wrap x')",
+        "parse_submit_line('sbatch ' + '--comment=a b ' * 20_000 + '--wrap x')",
+        "parse_submit_line('sbatch --wrap x ' + '-H ' * 20_000 + 'x')",
     ],
 )
 def test_input_far_beyond_real_use_is_answered_quickly_in_little_memory(call):

@@ -2,6 +2,9 @@
 
 import pytest
 
+from slurmtui import hostlist
+from tests.reruns import ROUTES, flagged, queued, record, refusal, rerun, script, seen
+
 SWEEP = """#!/bin/bash
 echo "$SLURMD_NODENAME|$RATE|$#|$1" >> seen.$SLURM_ARRAY_TASK_ID
 echo "attempt $(wc -l < seen.$SLURM_ARRAY_TASK_ID)"
@@ -37,3 +40,58 @@ def test_the_failed_tasks_run_again_on_their_nodes_by_both_routes(lab, user):
         assert runs(user, task) == [f"{each['nodes'][0]}|0.3|1|two words"] * 3
     assert [len(runs(user, task)) for task in (0, 2)] == [1, 1]
     assert "attempt 2" in user.slurmtui("logs", f"{job}_1").stdout
+
+
+@pytest.mark.releases
+@pytest.mark.parametrize("route", ROUTES)
+def test_same_any_and_other_nodes(lab, user, route):
+    def submit(name, *options, head=""):
+        return record(user, *ROUTES[route], "-J", name, *options, script(user, f"{name}.sh", head=head))
+
+    others = [
+        submit("line", "-w", "cpu01"),
+        submit("directive", head="#SBATCH -w cpu01"),
+        submit("excluding", head="#SBATCH -x cpu[03-04]"),
+        submit("pair", "-N2"),
+        submit("sweep", "-a", "0-1", "--exclusive"),
+    ]
+    free, drained = submit("free", head="#SBATCH -w cpu04"), submit("drained", "-w", "cpu04")
+    cornered = submit("cornered", "-x", "cpu[02-04]")
+    user.wait_ended(*others, free, drained, cornered)
+    lab.drain("cpu04", "ECC errors")
+
+    assert 'cpu04 is drained ("ECC errors")' in refusal(user, drained)
+    assert "cpu04 is not in partition gpu" in refusal(user, drained, "--partition", "gpu", "--yes")
+    assert "no partition nowhere" in refusal(user, drained, "--partition", "nowhere", "--nodes", "any", "--yes")
+    assert "too few nodes" in refusal(user, cornered, "--nodes", "other", "--yes")
+    assert queued(user) == []
+
+    waiting = rerun(user, drained, "--yes")
+    rerun(user, free, "--nodes", "any")
+    assert seen(user, "free", 2)[1] != "cpu04"
+    assert queued(user, "%T %n", waiting) == ["PENDING cpu04"]
+    lab.resume("cpu04")
+    rerun(user, *others, "--nodes", "other", "--yes")
+    assert seen(user, "drained", 2) == ["cpu04", "cpu04"]
+    for name in ("line", "directive", "excluding", "pair", "sweep.0", "sweep.1"):
+        first, second = (set(hostlist.expand(nodes)) for nodes in seen(user, name, 2))
+        assert len(first) == len(second)
+        assert first.isdisjoint(second), name
+    assert set(seen(user, "excluding")) == {"cpu01", "cpu02"}
+
+
+def test_a_pin_that_cannot_hold_never_runs_elsewhere(user):
+    submitted, requeued = (record(user, "-J", name, *ROUTES[name], script(user, "job.sh")) for name in ROUTES)
+    user.wait_ended(submitted, requeued)
+
+    hidden = user.shim("sinfo", f'$REAL "$@" | grep -v {seen(user, "submit")[0]}')
+    assert "no longer in the cluster" in refusal(user, submitted, "--yes")
+    hidden.unlink()
+
+    # A site that drops the nodes of a submission, and ignores those of an update.
+    user.shim("sbatch", 'for word; do shift; [[ $word == --nodelist=* ]] || set -- "$@" "$word"; done; exec $REAL "$@"')
+    user.shim("scontrol", '(($#)) || exit 0; exec $REAL "$@"')
+    assert "did not take the nodes" in refusal(user, submitted)
+    assert "left held" in refusal(user, requeued)
+    assert queued(user, "%i %Q") == [f"{requeued} 0"]
+    assert flagged(user) == {str(submitted), str(requeued)}

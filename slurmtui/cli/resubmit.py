@@ -28,7 +28,7 @@ def parser() -> Parser:
     add("--cause", choices=CAUSES, metavar="CAUSE", help="only what failed this way, such as gpu-oom")
     add("--time", type=checked(typed.time_limit), help="a new time limit, such as 90m or 2-0")
     add("--mem", type=checked(typed.memory), help="new memory for each node, such as 16G")
-    add("--cpus", type=checked(typed.count), metavar="N", help="new CPUs for each task")
+    add("--cpus", type=checked(typed.positive), metavar="N", help="new CPUs for each task")
     add("--gpus", type=checked(typed.count), metavar="N", help="a new count in the job's own GPU option")
     add("--partition", help="a new partition")
     add("--script", choices=("original", "current"), help="which script, when the file has been edited")
@@ -58,7 +58,7 @@ def main(words: list[str], stack: ExitStack) -> int:
         *(args.arguments, dict(args.env), args.keep_array_id, args.one),
     )
     jobs = list(dict.fromkeys(job for row in rows for job in row.jobs))
-    plan = make_plan(_facts(survey, jobs, args), choices)
+    plan = make_plan(_facts(survey, jobs, args, just_read=True), choices)
     if not plan.orders:
         raise Refused("; ".join(plan.refusals))
     preview = [
@@ -87,7 +87,7 @@ def main(words: list[str], stack: ExitStack) -> int:
     return max((error.status for error in outcome.errors), default=int(bool(plan.refusals)))
 
 
-def _facts(survey: "Survey", jobs: "list[Job]", args: "Namespace") -> "Facts":
+def _facts(survey: "Survey", jobs: "list[Job]", args: "Namespace", just_read: bool = False) -> "Facts":
     from slurmtui.resubmit.facts import gather, rerun_targets
     from slurmtui.watch.inspector import Inspector
 
@@ -100,7 +100,7 @@ def _facts(survey: "Survey", jobs: "list[Job]", args: "Namespace") -> "Facts":
         picture = survey.redraw()
         if not (jobs := [job for job in failed if picture.finding(job).cause == args.cause]):
             raise Refused(f"nothing there failed with the cause {args.cause}")
-    return gather(survey, rerun_targets(jobs, survey.picture, uid, args.any_state), args.any_state)
+    return gather(survey, rerun_targets(jobs, survey.picture, uid, args.any_state), args.any_state, just_read)
 
 
 def _confirmed(plan: "Plan", preview: list[str], yes: bool) -> bool:
@@ -109,8 +109,8 @@ def _confirmed(plan: "Plan", preview: list[str], yes: bool) -> bool:
         raise Refused(" ".join(plan.blockers))
     open_concerns = [concern for concern in plan.concerns if not yes or concern.kind in _NEEDS_MORE_THAN_YES]
     if not open_concerns:
-        for concern in plan.concerns:
-            say(concern.text)
+        for sentence in (*(concern.text for concern in plan.concerns), *plan.notes):
+            say(sentence)
         return False
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         ways = dict.fromkeys(_NEEDS_MORE_THAN_YES.get(each.kind, "accept it with --yes") for each in open_concerns)
@@ -130,6 +130,7 @@ def _planned(plan: "Plan") -> list[dict[str, object]]:
             "nodes": job.nodes if job in order.places and order.places[job].required else [],
             "exact": plan.exact,
             "concerns": [concern.text for concern in plan.concerns],
+            "notes": plan.notes,
         }
         for order in plan.orders
         for job in order.jobs

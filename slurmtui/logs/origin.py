@@ -47,10 +47,8 @@ class Origins:
             options, path, wrap = split_options(submission.options)[0], submission.script_path, None
         else:
             text = job.submit_line or next((each.submit_line for each in attempts if each.submit_line), "")
-            # A heterogeneous job logs as its first part says, and the script follows the last part.
-            parts = [text] if job.het_offset is None else text.replace(" : ", "\0sbatch ").split("\0")
-            lines = [parse_submit_line(part, job.name, job.work_dir, is_script) for part in parts]
-            options, path, wrap = list(lines[0].options), lines[-1].script, lines[-1].wrap
+            line = parse_submit_line(text, job.name, job.work_dir, is_script)
+            options, path, wrap = list(line.options), line.script, line.wrap
         if sighting and sighting.command:  # On 22.05 the arguments follow.
             path = parse_submit_line(f"sbatch {sighting.command}", is_script=is_script).script
         command = os.path.join(folder, path) if path else ""

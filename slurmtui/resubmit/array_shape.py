@@ -36,11 +36,18 @@ def _shape(spec: str) -> dict[str, int]:
     return {f"SLURM_ARRAY_TASK_{name}": value for name, value in values.items()}
 
 
+def first_array_id(source: Source) -> int:
+    """The SLURM_ARRAY_JOB_ID that the tasks saw: an earlier rerun that kept one left it in the recorded environment."""
+    variables = source.request.environment or {}
+    kept = "" if "SLURM_JOB_ID" in variables else variables.get("SLURM_ARRAY_JOB_ID") or ""
+    return int(kept) if kept.isdecimal() else source.jobs[0].base
+
+
 def shaped_script(script: bytes, source: Source, spec: str, tasks: str, choices: Choices, say: Remarks) -> bytes:
     """Slurm overwrites these variables in the environment, so only the script itself can set them."""
     exports = _shape(spec) if _shape(spec) != _shape(tasks) else {}
     if b"SLURM_ARRAY_JOB_ID" in script:
-        base = source.jobs[0].base
+        base = first_array_id(source)
         if choices.keep_array_id:
             exports["SLURM_ARRAY_JOB_ID"] = base
             say.note(f"SLURM_ARRAY_JOB_ID stays {base} inside the script.")

@@ -25,6 +25,12 @@ def count(text: str) -> int:
     return int(text)
 
 
+def positive(text: str) -> int:
+    if (number := count(text)) < 1:
+        raise BadInput("it must be 1 or more")
+    return number
+
+
 def words(text: str) -> tuple[str, ...]:
     """Quotes group words as in a shell, but nothing is expanded or run."""
     try:

@@ -9,6 +9,10 @@ from slurmtui.privacy import is_secret
 # How to reach Slurm belongs to today, whatever the job had.
 _CONNECTION = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT")
 _SET_BY_A_JOB = ("SLURM_", "SLURMD_", "SRUN_DEBUG")
+# sbatch sets these anew from its options, and a stale one would undo a change of size.
+_SET_BY_SBATCH = re.compile(
+    r"SLURM_(?:JOB_|SUBMIT_|ARRAY_|MEM_PER_|CPUS_PER_|TRES_|GPUS|NTASKS|NPROCS|NNODES|RLIMIT_|PRIO_|UMASK)|SRUN_DEBUG"
+)
 _VARIABLE = re.compile(r"^([A-Za-z_][\w.%():+-]*)=", re.MULTILINE)
 
 
@@ -34,9 +38,14 @@ def parse_stored(text: str) -> tuple[dict[str, str], bool]:
     return variables, not any("\n" in value and not name.startswith("BASH_FUNC_") for name, value in variables.items())
 
 
-def without_job(variables: Mapping[str, str]) -> dict[str, str]:
+def _without_job(variables: Mapping[str, str]) -> dict[str, str]:
     """Drop what Slurm set for another job. An inherited SLURM_MEM_PER_CPU kills every srun in a --mem job."""
     return {name: value for name, value in variables.items() if not name.startswith(_SET_BY_A_JOB)}
+
+
+def as_given_to_sbatch(stored: Mapping[str, str]) -> dict[str, str]:
+    """A stored environment without sbatch's additions. The user's own, such as SLURM_MPI_TYPE, stay."""
+    return {name: value for name, value in stored.items() if name == "SLURM_JOB_ID" or not _SET_BY_SBATCH.match(name)}
 
 
 def for_rerun(kept: Mapping[str, str | None] | None, today: Mapping[str, str], folder: str) -> dict[str, str]:
@@ -48,14 +57,14 @@ def for_rerun(kept: Mapping[str, str | None] | None, today: Mapping[str, str], f
         variables = {name: today.get(name, "") if value is None else value for name, value in kept.items()}
         variables = {name: value for name, value in variables.items() if kept[name] is not None or name in today}
     if "SLURM_JOB_ID" in variables:
-        variables = without_job(variables)
+        variables = _without_job(variables)
     for name in (*_CONNECTION, "SBATCH_WAIT", "SLURM_HOSTFILE", "SLURM_CLUSTERS", "SBATCH_CLUSTERS"):
         variables.pop(name, None)
     return variables | {name: today[name] for name in _CONNECTION if name in today}
 
 
-def missing_secrets(kept: Mapping[str, str | None], today: Mapping[str, str]) -> list[str]:
-    return [name for name, value in kept.items() if value is None and name not in today and name not in _CONNECTION]
+def secret_names(kept: Mapping[str, str | None] | None) -> list[str]:
+    return [name for name, value in (kept or {}).items() if value is None and name not in _CONNECTION]
 
 
 def describe(variables: Mapping[str, str]) -> str:

@@ -12,13 +12,15 @@ from slurmtui.errors import Refused, SlurmtuiError, SlurmUnavailable
 from slurmtui.ids import compact_ids
 from slurmtui.indices import Indices
 from slurmtui.model import Job
-from slurmtui.resubmit.dependents import repointed
+from slurmtui.resubmit.dependents import awaited_ids, repointed
 from slurmtui.resubmit.held import find_held, marker, set_up, steps_of
-from slurmtui.resubmit.keep_logs import keep_aside
+from slurmtui.resubmit.keep_logs import keep_aside, put_back
 from slurmtui.resubmit.once import claimed
 from slurmtui.resubmit.plan import Order, Place, Plan
-from slurmtui.resubmit.request import save_request
-from slurmtui.store.records import Attempts, Rerun, base_of, name_attempts
+from slurmtui.resubmit.repeats import failures_of
+from slurmtui.resubmit.request import submission_of
+from slurmtui.store.records import Attempts, Rerun, Submission, base_of, load, name_attempts
+from slurmtui.store.store import Store
 from slurmtui.text import listed
 from slurmtui.watch.survey import Survey
 
@@ -39,12 +41,24 @@ class Outcome(NamedTuple):
     warnings: list[str]
 
     def __str__(self) -> str:
-        done = listed(compact_ids(each.of for each in self.sent))
+        done = listed([_short(ids) for ids in compact_ids(each.of for each in self.sent)])
         bases = list(dict.fromkeys(each.id.partition("_")[0] for each in self.sent if each.id != each.of.id))
         said = [f"Reran {done}" + (f" as {listed(bases)}." if bases else ".")] if self.sent else []
         if self.left:
-            said.append(f"Not rerun: {listed(compact_ids(self.left))}: {self.errors[0]}.")
+            how = "Not known to be rerun" if isinstance(self.errors[-1], _Uncertain) else "Not rerun"
+            reasons = "; ".join(list(dict.fromkeys(map(str, self.errors)))[-2:])
+            said.append(f"{how}: {listed([_short(each) for each in compact_ids(self.left)])}: {reasons}.")
         return " ".join(said + self.warnings)
+
+
+class _Uncertain(SlurmUnavailable):
+    """Slurm stopped answering after the rerun was sent."""
+
+
+def _short(ids: str) -> str:
+    """A list of tasks can take 4,000 bytes."""
+    terms = ids.split(",")
+    return ids if len(terms) < 12 else ",".join([*terms[:6], "...", *terms[-2:]])
 
 
 def carry_out(survey: Survey, plan: Plan, progress: Callable[[str], None] = lambda _: None) -> Outcome:
@@ -52,14 +66,19 @@ def carry_out(survey: Survey, plan: Plan, progress: Callable[[str], None] = lamb
     total = sum(order.weight for order in plan.orders)
     stopped: set[int] = set()
     previous: list[Sent] = []
-    for order in plan.orders:
+
+    def report(pinned: int = 0) -> None:
+        progress(f"Rerunning: {len(outcome.sent) + pinned:,} of {total:,}")
+
+    for number, order in enumerate(plan.orders, start=1):
         base = order.jobs[0].base
         previous = [each for each in previous if each.of.base == base]
         sent: list[Sent] = []
         if base not in stopped and not any(isinstance(error, SlurmUnavailable) for error in outcome.errors):
-            progress(f"Rerunning: {len(outcome.sent):,} of {total:,} sent")
+            report()
+            is_last = number == len(plan.orders) or plan.orders[number].jobs[0].base != base
             try:
-                sent = _send(survey, order, previous, outcome.warnings)
+                sent = _send(survey, order, previous, outcome, report, is_last)
             except SlurmtuiError as error:
                 outcome.errors.append(error)
                 stopped.add(base)
@@ -67,41 +86,37 @@ def carry_out(survey: Survey, plan: Plan, progress: Callable[[str], None] = lamb
         outcome.sent.extend(sent)
         outcome.left.extend(job for job in order.jobs if job.attempt not in gone)
         previous = sent if order.submit else previous + sent
-    if outcome.left and not outcome.errors:
-        outcome.errors.append(Refused("the controller no longer has it; rerun it again to submit it anew"))
     return outcome
 
 
-def _send(survey: Survey, order: Order, previous: list[Sent], warnings: list[str]) -> list[Sent]:
-    cluster, store = survey.context.cluster, survey.context.store
+def _send(
+    survey: Survey, order: Order, previous: list[Sent], outcome: Outcome, pinned: Callable[[int], None], is_last: bool
+) -> list[Sent]:
+    store = survey.context.store
     key = os.urandom(5).hex()
     state = Counter(job.state for job in order.jobs).most_common(1)[0][0]
-    rerun = Rerun(
-        name_attempts(order.jobs), not order.submit, "holding", time.time(), state=state, steps=steps_of(order)
-    )
+    steps = steps_of(order) | {"failures": failures_of(order.jobs, survey.picture)}
+    if order.submit:
+        steps["submission"] = submission_of(store, order.submit.record)._asdict()
+    rerun = Rerun(name_attempts(order.jobs), not order.submit, "holding", time.time(), state=state, steps=steps)
     with claimed(survey, key, rerun, order.jobs):
-        rerun = rerun._replace(kept_aside=keep_aside(survey, order))
+        kept = keep_aside(survey, order)
+        rerun = rerun._replace(kept_aside=bool(kept))
         store.save("reruns", {key: rerun})
-        refusal = None
         try:
-            if order.submit:
-                call = order.submit.call(marker(key), _after(previous) if order.submit.waits_for_previous else "")
-                rerun = rerun._replace(id=cluster.submit(call))
-            else:
-                cluster.requeue_held(compact_ids(order.jobs))
-        except Refused as error:
-            refusal = error  # Of several tasks, the others were still requeued.
+            rerun, held, refusal = _hold(survey, key, rerun, order, previous)
+            if not held:
+                store.save("reruns", {key: None})
+                put_back(kept)
+                raise refusal
+            rerun = finish(survey, key, rerun, held, outcome.warnings, pinned, is_last)
         except SlurmUnavailable as error:
-            _look_for(survey, key, rerun, error)
-        held = [] if refusal and order.submit else find_held(key, rerun, cluster.queue(_base_if_known(rerun)))
-        if not held:
-            store.save("reruns", {key: None})
-            raise refusal or Refused("Slurm accepted the rerun but does not show it")
-        if order.submit:
-            save_request(store, held[0].base, held[0].submit, order.submit.record)
-        rerun = finish(survey, key, rerun, held, warnings)
+            later = "If it went in it is held, and slurmtui finishes it when next run"
+            raise _Uncertain(f"the outcome is uncertain ({error}). {later}") from error
 
     went = Attempts(rerun.of)
+    if not all(job in went for job in order.jobs):
+        outcome.errors.append(refusal)
     return [
         Sent(
             each, each._replace(base=rerun.id or each.base).id, hostlist.expand(order.places.get(job, Place()).required)
@@ -110,6 +125,28 @@ def _send(survey: Survey, order: Order, previous: list[Sent], warnings: list[str
         if job in went
         for each in job.singly()
     ]
+
+
+def _hold(
+    survey: Survey, key: str, rerun: Rerun, order: Order, previous: list[Sent]
+) -> tuple[Rerun, list[Job], Refused]:
+    """Requeue or submit, held. Return what went in, and why anything did not."""
+    cluster = survey.context.cluster
+    refusal = Refused("Slurm accepted the rerun but does not show it")
+    try:
+        if order.submit:
+            call = order.submit.call(marker(key), _after(previous) if order.submit.waits_for_previous else "")
+            rerun = rerun._replace(id=cluster.submit(call))
+        else:
+            cluster.requeue_held(compact_ids(order.jobs))
+    except Refused as error:
+        if order.submit:
+            return rerun, [], error
+        forgotten = Refused("the controller has just forgotten it; rerun it again to submit it anew")
+        refusal = forgotten if "Invalid job id" in str(error) else error  # The other tasks were still requeued.
+    except SlurmUnavailable as error:
+        return rerun, _look_for(survey, key, rerun, error), refusal
+    return rerun, find_held(key, rerun, cluster.queue(_base_if_known(rerun))), refusal
 
 
 def _base_if_known(rerun: Rerun) -> int | None:
@@ -123,52 +160,82 @@ def _after(previous: list[Sent]) -> str:
     return ":".join(["afterany", *ids]) if ids else ""
 
 
-def _look_for(survey: Survey, key: str, rerun: Rerun, error: SlurmUnavailable) -> None:
+def _look_for(survey: Survey, key: str, rerun: Rerun, error: SlurmUnavailable) -> list[Job]:
     """Never send again after a timeout: the first call may yet take effect."""
     deadline, answers = time.monotonic() + LOOK_FOR, 0
     while time.monotonic() < deadline and answers < 3:
         with suppress(SlurmUnavailable):
-            if find_held(key, rerun, survey.context.cluster.queue()):
-                return
+            if held := find_held(key, rerun, survey.context.cluster.queue()):
+                return held
             answers += 1
         time.sleep(1)
-    raise SlurmUnavailable(
-        f"the outcome is uncertain ({error}). If the job turns up it is held, and slurmtui finishes it when next run"
-    )
+    raise error
 
 
-def finish(survey: Survey, key: str, rerun: Rerun, held: list[Job], warnings: list[str]) -> Rerun:
+def finish(
+    survey: Survey,
+    key: str,
+    rerun: Rerun,
+    held: list[Job],
+    warnings: list[str],
+    pinned: Callable[[int], None] = lambda _: None,
+    is_last: bool = True,
+) -> Rerun:
+    """Take a held rerun from whatever stage it has reached to its release. Nothing may have started it yet."""
     cluster, store = survey.context.cluster, survey.context.store
-    base = base_of(next(iter(rerun.of)))
     tasks = Indices.union(job.indices for job in held)
     if rerun.stage == "holding":
-        if rerun.requeue and tasks:
-            went = {name: str(Indices.parse(listed) & tasks) for name, listed in rerun.of.items()}
-            rerun = rerun._replace(of={name: listed for name, listed in went.items() if listed})
-        elif not rerun.requeue:
-            rerun = rerun._replace(id=held[0].base, submit=held[0].submit)
-        store.save("reruns", {key: rerun})
+        rerun = note_arrival(store, key, rerun, held)
         try:
-            held = set_up(cluster, key, rerun, held)
+            held = set_up(cluster, key, rerun, held, pinned)
         except Refused as error:
             if rerun.requeue:
-                store.save("reruns", {key: rerun._replace(stage="done", error=str(error))})
+                close(store, key, rerun._replace(error=str(error)))
                 raise Refused(f"{error}; it was requeued and is left held") from error
             cluster.cancel([str(rerun.id)])
             store.save("reruns", {key: None})
             raise Refused(f"{error}; the held job {rerun.id} was cancelled") from error
+        store.remember(held)  # On 22.05 nothing else may ever see its new log names.
         rerun = rerun._replace(stage="releasing")
         store.save("reruns", {key: rerun})
 
-    survey.poller.read_queue()
-    survey.read_notes(from_disk=False)
-    for dependency, ids in repointed(base, rerun.id or base, tasks, survey.redraw()).items():
-        try:
-            cluster.update(ids, {"Dependency": dependency})
-        except Refused as error:
-            warnings.append(f"{listed(ids)} could not be pointed at the rerun: {error}.")
+    _repoint(survey, base_of(next(iter(rerun.of))), tasks, warnings, is_last)
     if still_held := [job for job in held if job.queued and job.queued.held]:
-        cluster.release(compact_ids(still_held))
-    rerun = rerun._replace(stage="done", steps={"fields": rerun.steps["fields"]})
+        try:
+            cluster.release(compact_ids(still_held))
+        except Refused as error:
+            rerun = rerun._replace(error=str(error))
+            warnings.append(f"Slurm would not release all of it: {error}.")
+    return close(store, key, rerun)
+
+
+def note_arrival(store: Store, key: str, rerun: Rerun, found: list[Job]) -> Rerun:
+    """Save what went in: the tasks that were requeued, or the new job and how it was submitted."""
+    if not rerun.requeue:
+        rerun = rerun._replace(id=found[0].base, submit=found[0].submit)
+        store.save_submission(found[0].base, found[0].submit, load(Submission, rerun.steps["submission"]))
+    elif tasks := Indices.union(job.indices for job in found):
+        went = {name: str(Indices.parse(listed) & tasks) for name, listed in rerun.of.items()}
+        rerun = rerun._replace(of={name: listed for name, listed in went.items() if listed})
     store.save("reruns", {key: rerun})
     return rerun
+
+
+def close(store: Store, key: str, rerun: Rerun) -> Rerun:
+    rerun = rerun._replace(stage="done", steps={name: rerun.steps.get(name, {}) for name in ("fields", "failures")})
+    store.save("reruns", {key: rerun})
+    return rerun
+
+
+def _repoint(survey: Survey, base: int, tasks: Indices, warnings: list[str], is_last: bool) -> None:
+    if not (awaited := awaited_ids(base, survey.picture)):
+        return
+    updates, stuck = repointed(base, tasks, survey.read_now(awaited))
+    for dependency, ids in updates.items():
+        try:
+            survey.context.cluster.update(ids, {"Dependency": dependency})
+        except Refused as error:
+            warnings.append(f"{listed([*map(_short, ids)])} could not be pointed at the rerun: {error}.")
+    if stuck and is_last:
+        names = listed([*map(_short, stuck)])
+        warnings.append(f"{names} still cannot start: something else that it needs has failed or is not known.")

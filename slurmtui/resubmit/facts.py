@@ -14,7 +14,6 @@ from slurmtui.resubmit.request import recover
 from slurmtui.rows.board import Picture
 from slurmtui.rows.flags import has_failed
 from slurmtui.rows.row import Row
-from slurmtui.sbatch.script import directives
 from slurmtui.text import listed
 from slurmtui.watch.inspector import Inspector
 from slurmtui.watch.survey import Survey
@@ -36,12 +35,12 @@ def rerun_targets(jobs: Sequence[Job], picture: Picture, uid: int, any_state: bo
     return targets
 
 
-def gather(survey: Survey, targets: Sequence[Job], any_state: bool = False) -> Facts:
-    """Read the targets' states afresh, then how each was submitted."""
+def gather(survey: Survey, targets: Sequence[Job], any_state: bool = False, just_read: bool = False) -> Facts:
+    """Read the targets' states afresh, unless they were read a moment ago, then how each was submitted."""
     context, cluster = survey.context, survey.context.cluster
     if not cluster.own:
         raise Refused(f"these are {cluster.user}'s jobs, which slurmtui only reads")
-    picture = survey.read_now({job.base for job in targets if not job.is_launch})
+    picture = survey.redraw() if just_read else survey.read_now({job.base for job in targets if not job.is_launch})
     chosen: dict[str, list[Job]] = defaultdict(list)
     refused: dict[str, list[Job]] = defaultdict(list)
     current = _current(picture)
@@ -54,8 +53,8 @@ def gather(survey: Survey, targets: Sequence[Job], any_state: bool = False) -> F
 
     # The causes decide whether a node looks at fault, and whether a rerun failed as before.
     inspector = Inspector(survey)
-    for key, jobs in chosen.items():
-        inspector.ask((*picture.by_key[key].troubled, *(each for job in jobs for each in before(job, picture))))
+    for key in chosen:
+        inspector.ask(picture.by_key[key].troubled)
     inspector.wait()
     picture = survey.with_nodes() if chosen else picture
     sources = [_source(survey, picture.by_key[key], tuple(jobs)) for key, jobs in chosen.items()]
@@ -68,16 +67,8 @@ def gather(survey: Survey, targets: Sequence[Job], any_state: bool = False) -> F
         today,
         bool(context.store.actions.get("preferences", ACCEPTED + describe(today))),
         *_ceilings(survey, sources),
+        can_rename_stderr=not sources or cluster.site().version >= "24.11",
     )
-
-
-def before(job: Job, picture: Picture) -> list[Job]:
-    """The attempt that a job reran, if it is a rerun and that attempt is known."""
-    if job.restarts != 0 and (earlier := picture.row_of(job).attempts(job)[:-1]):
-        return [picture.notes.as_it_ended(earlier[-1])]
-    original = picture.notes.original(job) or ""
-    row = picture.by_key.get(original.partition("_")[0])
-    return [each for each in row.troubled if each.task_id == job.task_id] if row else []
 
 
 def _current(picture: Picture) -> Callable[[Job], Job | None]:
@@ -122,19 +113,19 @@ def _source(survey: Survey, row: Row, jobs: tuple[Job, ...]) -> Source:
     sample = max(jobs, key=lambda job: (job.in_queue, job.waiting is None))
     rounds = list({job.submit: job for job in (*row.records, sample)}.values())
     request = recover(survey.context, sample, sorted(rounds, key=lambda job: job.submit))
-    options = [*directives(request.ran or request.current), *request.options]
-    patterns = {job.submit: log_patterns(job, store.sighting(job), options) for job in jobs}
+    options = request.all_options
+    patterns = {job.attempt: log_patterns(job, store.sighting(job), options) for job in jobs}
     seen = [*(job.throttle for job in row.records), *(each.throttle for each in map(store.sighting, rounds) if each)]
     return Source(row, jobs, request, patterns, survey.logs(sample).launcher, next(filter(None, seen), None))
 
 
 def _ceilings(survey: Survey, sources: Sequence[Source]) -> tuple[dict[str, Partition], Limits]:
-    """The partition's and QOS's limits, asked for only when more time or memory will be proposed."""
+    """The partition's and QOS's limits. The second are asked for only when more time or memory will be proposed."""
     cluster = survey.context.cluster
     causes = ("time-limit", "host-oom")
     short = [job for source in sources for job in source.jobs if survey.picture.finding(job).cause in causes]
     partitions, limits = {}, Limits()
     with suppress(SlurmUnavailable):
-        partitions = cluster.partitions() if short else {}
+        partitions = cluster.partitions() if sources else {}
         limits = cluster.limits(short[0].qos) if short and short[0].qos else limits
     return partitions, limits

@@ -3,8 +3,7 @@
 All of this works from the saved record alone, so that a later start can finish what a killed process began.
 """
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from slurmtui import hostlist
@@ -18,6 +17,7 @@ from slurmtui.store.records import Rerun, base_of
 from slurmtui.units import megabytes, slurm_time
 
 _FIELD_NAMES = {"partition": "Partition", "account": "Account", "qos": "QOS", "time_limit": "TimeLimit"}
+_PINS_A_CALL = 1000
 
 
 def marker(key: str) -> str:
@@ -50,27 +50,25 @@ def find_held(key: str, rerun: Rerun, queue: Sequence[Job]) -> list[Job]:
     ]
 
 
-def set_up(cluster: Cluster, key: str, rerun: Rerun, held: list[Job]) -> list[Job]:
+def set_up(cluster: Cluster, key: str, rerun: Rerun, held: list[Job], pinned: Callable[[int], None]) -> list[Job]:
     """Return the held records as they read back, or raise Refused with what would not be as planned."""
     base = held[0].base
     fields = dict(rerun.steps["fields"])
-    stderr = fields.pop("StdErr", None)
     fields |= _corrections(held[0], rerun.steps["expected"]) if not rerun.requeue else {}
-    if fields:
-        cluster.update(compact_ids(held), fields)
-    if stderr:
-        with suppress(Refused):  # 22.05 cannot, which is why the old file was also kept aside.
-            cluster.update(compact_ids(held), {"StdErr": stderr})
-
     places = _places(rerun.steps["places"])
     exclusions = cluster.exclusions(base) if places else {}
     # A job's own list of nodes may be only a part of what it may get, so the count is set even when the list is right.
     pins = _missing_pins(held, places, exclusions, counted=not rerun.requeue, always=rerun.requeue)
     refusal = ""
-    try:
-        cluster.pin(pins)
-    except Refused as error:
-        refusal = f" ({error})"
+    # Before the fields, since a new partition is refused while the old nodes are required.
+    for start in range(0, len(pins), _PINS_A_CALL):
+        try:
+            cluster.pin(pins[start : start + _PINS_A_CALL])
+        except Refused as error:
+            refusal = f" ({error})"
+        pinned(min(start + _PINS_A_CALL, len(pins)))
+    if fields:
+        cluster.update(compact_ids(held), fields)
     if pins or fields:
         held = find_held(key, rerun, cluster.queue(base))
         exclusions = cluster.exclusions(base) if any(place.avoided for place in places.values()) else {}
@@ -78,11 +76,12 @@ def set_up(cluster: Cluster, key: str, rerun: Rerun, held: list[Job]) -> list[Jo
         raise Refused("the held job was changed by someone else")
     if wrong := _missing_pins(held, places, exclusions, counted=not rerun.requeue):
         raise Refused(f"Slurm did not take the nodes for {wrong[0].id}{refusal}")
+    expected = {name: value for name, value in rerun.steps["expected"].items() if name != "requested"}
     for job in held:
-        expected = {name: value for name, value in rerun.steps["expected"].items() if name != "requested"}
         if wrong_fields := _corrections(job, expected):
             raise Refused(f"Slurm would not set {' '.join(map('='.join, wrong_fields.items()))}")
-        if "StdOut" in fields and job.stdout != fields["StdOut"]:
+        renamed = job.stdout == fields.get("StdOut", job.stdout)
+        if not renamed or (job.stderr or job.stdout) not in (fields.get("StdErr", job.stderr), job.stdout):
             raise Refused("Slurm did not take a new log name, so the rerun would erase the old log")
     return held
 
@@ -93,6 +92,8 @@ def _corrections(job: Job, expected: Mapping[str, Any]) -> dict[str, str]:
         had, has = expected.get(name), getattr(job, name)
         if had and had != has and not (name == "partition" and set(had.split(",")) <= set(has.split(","))):
             fields[field] = slurm_time(had) if name == "time_limit" else had
+    if (memory := expected.get("min_memory")) and job.queued and job.queued.min_memory != memory:
+        fields["MinMemoryNode"] = str(megabytes(memory))
     asked = Tres(*expected.get("requested", ()))
     # The totals compare only over as many nodes.
     if asked.nodes and asked.nodes == job.tres.nodes:

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from collections.abc import Mapping
+from contextlib import suppress
 
 from slurmtui.errors import Refused
 from slurmtui.logs.patterns import aside_name
@@ -11,25 +13,32 @@ from slurmtui.watch.survey import Survey
 _MOST_TO_COPY = 256 * 1024**2  # A larger file is renamed: the rerun is about to empty it anyway.
 
 
-def keep_aside(survey: Survey, order: Order) -> bool:
-    """Return whether any file was kept."""
-    finder, launcher = survey.context.finder, order.source.launcher
-    requeue = order.submit is None
-    kinds = {"stdout", "stderr"} if launcher and launcher.keeps_log_names else set()
-    if "StdErr" in order.fields and survey.context.cluster.site().version < "24.11":
-        kinds.add("stderr")  # The controller may refuse a new name for it.
-    kept = False
+def keep_aside(survey: Survey, order: Order) -> dict[str, str]:
+    """Return the files that were kept, each with where it now is."""
+    finder, requeue = survey.context.finder, order.submit is None
+    kept = {}
     for job in order.jobs:
         attempts = order.source.row.attempts(job)
         copied = finder.at_risk(job, attempts, requeue)
-        copied += [log.path for log in finder.find(job, attempts).files if log.kind in kinds] if kinds else []
+        if order.reused_logs:
+            copied += [log.path for log in finder.find(job, attempts).files if log.kind in order.reused_logs]
         moved = finder.stale_markers(job, attempts) if requeue else []
         for path in dict.fromkeys(copied + moved):
             try:
-                kept |= _keep(path, aside_name(path, job), move=path in moved)
+                if _keep(path, aside := aside_name(path, job), move=path in moved):
+                    kept[path] = aside
             except OSError as error:
+                put_back(kept)
                 raise Refused(f"{path} would be overwritten and cannot be kept aside: {error.strerror}") from error
     return kept
+
+
+def put_back(kept: Mapping[str, str]) -> None:
+    """Undo the moves, when nothing is rerun after all."""
+    for path, aside in kept.items():
+        if not os.path.lexists(path):
+            with suppress(OSError):
+                os.rename(aside, path)
 
 
 def _keep(path: str, aside: str, move: bool) -> bool:

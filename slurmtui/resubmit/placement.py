@@ -7,12 +7,11 @@ from slurmtui.model import Job
 from slurmtui.resubmit.plan import Choices, Place, Source
 from slurmtui.resubmit.remarks import Remarks
 from slurmtui.rows.board import Picture
-from slurmtui.sbatch.script import directives
+from slurmtui.sbatch.options import value_of
 
 
 def asked_for_nodes(source: Source) -> bool:
-    options = [*directives(source.request.ran or source.request.current), *source.request.options]
-    if any(option.name in ("nodelist", "nodefile") for option in options):
+    if any(option.name in ("nodelist", "nodefile") for option in source.request.all_options):
         return True
     return any(job.queued and job.queued.required_nodes and not job.restarts for job in source.jobs) and (
         "options" in source.request.doubts
@@ -23,13 +22,17 @@ def place(source: Source, jobs: Sequence[Job], choices: Choices, picture: Pictur
     used = {node for job in jobs for node in job.nodes}
     if choices.nodes != "same" and source.launcher and source.launcher.fixed_nodes:
         say.ask("again", source.launcher.fixed_nodes)
+    if choices.nodes != "same" and asked_for_nodes(source):
+        say.note("The nodes that it asked for by name no longer apply.")
     if choices.nodes == "any":
         return dict.fromkeys(jobs, Place())
     if choices.nodes == "other":
         suspect = used & picture.suspects.keys()
         places = {job: Place(avoided=hostlist.compress({*job.nodes, *suspect})) for job in jobs}
-        for job, where in {job.node_list: (job, places[job]) for job in jobs}.values():
-            _check_room(job, where, choices, picture, say)
+        excluded = value_of(source.request.all_options, "exclude") or ""
+        for job in {job.node_list: job for job in jobs}.values():
+            avoided = hostlist.expand(places[job].avoided + ("" if "/" in excluded else f",{excluded}"))
+            _check_room(job, set(avoided), choices, picture, say)
         return places
     if any(not job.node_list for job in jobs):
         say.note("What never started has no nodes to go back to, and runs wherever it asked to.")
@@ -43,8 +46,8 @@ def _check_node(name: str, partition: str, picture: Picture, say: Remarks) -> No
     node = snapshot.nodes.get(name)
     if name in picture.suspects:
         say.ask("node", f"{name} looks at fault: {picture.suspects[name]}.")
-    if snapshot.node_table.error:
-        say.note(f"The nodes' states are not known ({snapshot.node_table.error}).")
+    if snapshot.node_table.error or not snapshot.nodes:
+        say.note(f"The nodes' states are not known ({snapshot.node_table.error or 'the site hides them'}).")
     elif node is None:
         say.block(f"{name} is no longer in the cluster. Choose any or other nodes.")
     elif partition and set(partition.split(",")).isdisjoint(node.partitions):
@@ -54,12 +57,12 @@ def _check_node(name: str, partition: str, picture: Picture, say: Remarks) -> No
         say.ask("node", f"{name} is {node.state}{reason}: the rerun waits until it is back.")
 
 
-def _check_room(job: Job, where: Place, choices: Choices, picture: Picture, say: Remarks) -> None:
-    partition, avoided = choices.partition or job.partition, set(hostlist.expand(where.avoided))
+def _check_room(job: Job, avoided: set[str], choices: Choices, picture: Picture, say: Remarks) -> None:
+    partition = choices.partition or job.partition
     members = [node for node in picture.snapshot.nodes.values() if set(partition.split(",")) & set(node.partitions)]
     left = [node for node in members if node.name not in avoided]
     if members and len(left) < max(1, len(job.nodes)):
-        say.block(f"Partition {partition} has too few nodes besides {where.avoided}.")
+        say.block(f"Partition {partition} has too few nodes besides {hostlist.compress(avoided)}.")
     elif members and sum(node.in_service for node in left) < max(1, len(job.nodes)):
         say.ask("node", f"Too few of the other nodes in {partition} are in service: the rerun waits for them.")
 

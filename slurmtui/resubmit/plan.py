@@ -36,7 +36,7 @@ class Source(NamedTuple):
     row: Row
     jobs: tuple[Job, ...]
     request: Request
-    log_patterns: Mapping[int, tuple[str, str]]  # Stdout and stderr, by submit time.
+    log_patterns: Mapping[tuple[int, int], tuple[str, str]]  # Stdout and stderr, by attempt.
     launcher: Launcher | None = None
     throttle: int | None = None
 
@@ -50,6 +50,7 @@ class Facts(NamedTuple):
     environment_accepted: bool
     partitions: Mapping[str, Partition] = {}
     limits: Limits = Limits()
+    can_rename_stderr: bool = True  # Not on 22.05.
 
 
 class Concern(NamedTuple):
@@ -92,6 +93,7 @@ class Order(NamedTuple):
     submit: Submit | None = None
     fields: Mapping[str, str] = {}  # Set on the held job.
     expected: Mapping[str, Any] = {}  # Read back from the held job, and put right where it differs.
+    reused_logs: frozenset[str] = frozenset()  # stdout or stderr, when the rerun writes to the same name.
 
     @property
     def weight(self) -> int:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from slurmtui.ids import compact_ids
 from slurmtui.model import Job
 from slurmtui.resubmit.dependents import waiting_on
-from slurmtui.resubmit.facts import before
 from slurmtui.resubmit.placement import asked_for_nodes, describe_places, place
 from slurmtui.resubmit.plan import Choices, Facts, Order, Plan, Source
 from slurmtui.resubmit.remarks import Remarks
-from slurmtui.resubmit.requeue_order import can_requeue, requeue_orders
+from slurmtui.resubmit.repeats import failed_as_before
+from slurmtui.resubmit.requeue_order import can_requeue, requeue_can_give, requeue_orders
 from slurmtui.resubmit.submit_order import submit_orders
 from slurmtui.text import listed, minutes, plural, size
 
@@ -49,8 +49,9 @@ def _orders(source: Source, choices: Choices, facts: Facts, say: Remarks) -> lis
     if launcher and launcher.refusal:
         say.refuse(f"{base} is not rerun: {launcher.refusal}")
         return []
-    requeued = [job for job in source.jobs if can_requeue(job, source, choices)]
-    submitted = [job for job in source.jobs if not can_requeue(job, source, choices)]
+    unchanged = requeue_can_give(source, choices)
+    requeued = [job for job in source.jobs if unchanged and can_requeue(job)]
+    submitted = [job for job in source.jobs if not (unchanged and can_requeue(job))]
     if submitted and launcher and launcher.requeue_only:
         say.refuse(f"{listed(compact_ids(submitted))} is not rerun: {launcher.requeue_only}")
         submitted = []
@@ -58,9 +59,30 @@ def _orders(source: Source, choices: Choices, facts: Facts, say: Remarks) -> lis
     places = place(source, jobs, choices, facts.picture, say)
     if launcher and launcher.warning:
         say.note(launcher.warning)
+    _check_limits(jobs, choices, facts, say)
     _doubt_the_outcome(source, jobs, choices, facts, say)
-    orders = requeue_orders(source, requeued, places, choices, say) if requeued else []
+    orders = requeue_orders(source, requeued, places, choices, facts, say) if requeued else []
     return orders + (submit_orders(source, submitted, places, choices, facts, say) if submitted else [])
+
+
+def _check_limits(jobs: Sequence[Job], choices: Choices, facts: Facts, say: Remarks) -> None:
+    """A requeue cannot be undone, so what Slurm would refuse is found first."""
+    if not facts.partitions:
+        return
+    names = {name for job in jobs for name in (choices.partition or job.partition).split(",")}
+    if choices.partition and (unknown := sorted(names - facts.partitions.keys())):
+        say.block(f"There is no partition {listed(unknown)}.")
+        return
+    had = max((job.time_limit or 0 for job in jobs), default=0)
+    for name in sorted(names & facts.partitions.keys()):
+        most_time, wanted = facts.partitions[name].time_limit, choices.time or had
+        # A QOS may lift the limit, which shows only in a job that already had more.
+        if most_time and wanted > most_time and (choices.partition or had <= most_time):
+            say.block(f"Partition {name} allows {minutes(most_time)} at most.")
+        totals = (node.total.memory for node in facts.picture.snapshot.nodes.values() if name in node.partitions)
+        most_memory = min(filter(None, (facts.partitions[name].memory_limit, max(totals, default=0))), default=0)
+        if choices.memory and 0 < most_memory < choices.memory:
+            say.block(f"Partition {name} allows {size(most_memory)} of memory a node at most.")
 
 
 def _doubt_the_outcome(source: Source, jobs: Sequence[Job], choices: Choices, facts: Facts, say: Remarks) -> None:
@@ -79,10 +101,7 @@ def _doubt_the_outcome(source: Source, jobs: Sequence[Job], choices: Choices, fa
             say.ask("again", f"It ran out of its {minutes(job.time_limit or job.elapsed)}, and would again.")
         elif finding.cause == "host-oom" and not choices.memory:
             say.ask("again", f"It ran out of its {size(memory_per_node(job))} of memory, and would again.")
-        elif choices == Choices() and any(
-            picture.notes.rerun_of(each) and picture.finding(each).likeness == finding.likeness
-            for each in before(job, picture)
-        ):
+        elif choices == Choices() and failed_as_before(job, picture):
             say.ask("again", f"This was a rerun already, and it failed the same way: {finding.summary}.")
 
 

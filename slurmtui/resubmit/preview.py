@@ -24,7 +24,7 @@ def _commands(order: Order) -> Iterator[str]:
     if submit := order.submit:
         call = submit.call("slurmtui:ID", "afterany:PREVIOUS" if submit.waits_for_previous else "")
         secrets = {**secrets_in(submit.environment), **submit.record.secrets}
-        words = shlex.join(hide(word, secrets) for word in call.arguments)
+        words = shlex.join(redact(hide(word, secrets)) for word in call.arguments)
         yield f"cd {shlex.quote(call.folder)} && sbatch {words}" + (" < COPY_OF_SCRIPT" if call.stdin else "")
         ids = prefix = "NEW"
         pinned_by_sbatch = any(option.name in ("nodelist", "exclude") for option in submit.options)

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from slurmtui.errors import CannotSave, Refused, SlurmUnavailable
 from slurmtui.ids import compact_ids
-from slurmtui.resubmit.execute import finish
+from slurmtui.model import Job
+from slurmtui.resubmit.execute import close, finish, note_arrival
 from slurmtui.resubmit.held import find_held
 from slurmtui.resubmit.once import claimed
 from slurmtui.store.records import Rerun, base_of
@@ -21,22 +22,37 @@ def finish_interrupted(survey: Survey) -> list[str]:
     for key, rerun in survey.picture.notes.unfinished.items() if cluster.own else ():
         overdue = time.time() - rerun.at > MAY_STILL_ARRIVE
         found = find_held(key, rerun, survey.poller.queued)
-        if not found and (rerun.stage == "dropped" or (rerun.stage == "holding" and not overdue)):
+        if not found and rerun.stage == "holding" and not overdue:
             continue
-        if rerun.stage == "dropped" and (rerun.requeue or all(job.ended for job in found)):
+        if rerun.stage == "dropped" and (rerun.requeue or not any(map(_is_held, found))):
             continue
-        base = base_of(next(iter(rerun.of)))
         with suppress(Refused, CannotSave, SlurmUnavailable), claimed(survey, key, rerun):
             current = store.records("reruns", Rerun).get(key)  # Its own process may have finished it since.
-            if current is None or current.stage == "done":
-                continue
-            held = find_held(key, current, cluster.queue())
-            if current.stage == "dropped":
-                cluster.cancel(compact_ids(held))
-            elif held:
-                survey.read_now([base])
-                finish(survey, key, current, held, said)
-                said.append(f"Finished the interrupted rerun of {base}.")
-            else:
-                store.save("reruns", {key: current._replace(stage="dropped" if current.stage == "holding" else "done")})
+            if current and current.stage != "done":
+                _settle(survey, key, current, said)
     return said
+
+
+def _settle(survey: Survey, key: str, rerun: Rerun, said: list[str]) -> None:
+    cluster, store = survey.context.cluster, survey.context.store
+    base = base_of(next(iter(rerun.of)))
+    found = find_held(key, rerun, cluster.queue())
+    if rerun.stage == "dropped":
+        cluster.cancel(compact_ids(filter(_is_held, found)))
+        said.append(f"Cancelled a held rerun of {base} that arrived after it had been given up.")
+    elif rerun.stage == "holding" and all(job.state == "CANCELLED" for job in found):
+        store.save("reruns", {key: rerun._replace(stage="dropped")})
+    elif not any(map(_is_held, found)):  # It was released, by us or by its owner.
+        close(store, key, note_arrival(store, key, rerun, found) if found else rerun)
+    else:
+        survey.read_now([base])
+        try:
+            finish(survey, key, rerun, found, said)
+            said.append(f"Finished the interrupted rerun of {base}.")
+        except Refused as error:
+            said.append(f"The interrupted rerun of {base} could not be finished: {error}.")
+    survey.read_notes(from_disk=False)
+
+
+def _is_held(job: Job) -> bool:
+    return bool(job.pending and job.queued and job.queued.held)

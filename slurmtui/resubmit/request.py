@@ -7,9 +7,9 @@ from typing import NamedTuple
 from slurmtui import privacy
 from slurmtui.context import Context
 from slurmtui.model import Job
-from slurmtui.resubmit.environment import parse_stored, without_job, without_secrets
+from slurmtui.resubmit.environment import as_given_to_sbatch, parse_stored, without_secrets
 from slurmtui.sbatch.options import Option, split_options, value_of, without
-from slurmtui.sbatch.script import read_script, wrap_script, wrapped_command
+from slurmtui.sbatch.script import directives, read_script, wrap_script, wrapped_command
 from slurmtui.sbatch.submit_line import CommandLine, parse_submit_line
 from slurmtui.store.records import Submission
 from slurmtui.store.store import Store
@@ -30,7 +30,12 @@ class Request(NamedTuple):
     secrets: Mapping[str, str] = {}  # Values that Slurm's own submit line gave away.
     umask: int | None = None
     folder_exists: bool = True
-    doubts: frozenset[str] = frozenset()  # Among options, arguments, folder and environment.
+    doubts: frozenset[str] = frozenset()  # Among options, arguments, wrap, folder and environment.
+
+    @property
+    def all_options(self) -> list[Option]:
+        """The script's directives, then the command line, which overrides them."""
+        return [*directives(self.ran or self.current), *self.options]
 
     @property
     def edited(self) -> bool:
@@ -40,28 +45,41 @@ class Request(NamedTuple):
 
 
 def save_request(store: Store, base: int, submit: int, request: Request, time_is_exact: bool = True) -> None:
+    store.save_submission(base, submit, submission_of(store, request)._replace(time_is_exact=time_is_exact))
+
+
+def submission_of(store: Store, request: Request) -> Submission:
+    """Save a request's script and environment, and return the record that names them. No secret is in any of it."""
     known = {name: value for name, value in (request.environment or {}).items() if value is not None}
-    secrets = privacy.secrets_in(known) | dict(request.secrets)
-
-    def hidden(word: str) -> str:
-        word = privacy.hide(word, secrets)
-        return privacy.hide(word, privacy.assigned_secrets(word)) if word.startswith("--export=") else word
-
+    options, exported = _without_exported_secrets(request.options)
+    secrets = privacy.secrets_in(known) | dict(request.secrets) | exported
     variables = dict.fromkeys(request.environment or ()) | without_secrets(known)
     # A variable can hold another's secret, as a header holds a token.
     long = [value for value in secrets.values() if len(value) >= privacy.SHORTEST]
     variables |= {name: None for name, value in known.items() if any(secret in value for secret in long)}
-    submission = Submission(
+    script = request.ran
+    if script and request.script_path is None and (command := wrapped_command(script)) is not None:
+        script = wrap_script(privacy.hide(command, secrets))  # The user's shell has expanded "$TOKEN" into it.
+    return Submission(
         request.folder,
-        [hidden(str(option)) for option in request.options],
+        [privacy.hide(str(option), secrets) for option in options],
         request.script_path,
-        [hidden(word) for word in request.arguments],
-        None if request.ran is None else store.save_blob(request.ran),
+        [privacy.hide(word, secrets) for word in request.arguments],
+        None if script is None else store.save_blob(script),
         None if request.environment is None else store.save_environment(variables),
         request.umask,
-        time_is_exact,
     )
-    store.save_submission(base, submit, submission)
+
+
+def _without_exported_secrets(options: Sequence[Option]) -> tuple[tuple[Option, ...], dict[str, str]]:
+    hidden: list[Option] = []
+    secrets: dict[str, str] = {}
+    for option in options:
+        if option.name == "export" and option.value and (found := privacy.exported_secrets(option.value)):
+            option = option._replace(value=privacy.hide(option.value, found))
+            secrets |= found
+        hidden.append(option)
+    return tuple(hidden), secrets
 
 
 def recover(context: Context, job: Job, attempts: Sequence[Job]) -> Request:
@@ -106,24 +124,34 @@ def _from_slurm(context: Context, job: Job, attempts: Sequence[Job]) -> Request:
         line = parse_submit_line(submit_line, job.name, job.work_dir, is_script, wrapped_command(ran or b""))
     else:
         line = _from_fields(job, command)
-    doubts = {"options": not line.options_certain, "arguments": not line.arguments_certain, "environment": not certain}
     options, script_path = line.options, line.script
     if script_path and script_path.startswith(("/dev/", "/proc/")):
         script_path = None
-    if (moved := value_of(options, "chdir")) is not None or (command and not stored):
+    doubts = {
+        "options": not line.options_certain,
+        "arguments": not line.arguments_certain or bool(script_path and not submit_line),
+        "wrap": not line.options_certain and line.wrap is not None and ran is None,
+        "environment": not certain,
+    }
+    # The controller names the script by its full path, and on 22.05 the arguments follow.
+    full_path = next(filter(read_script, (command, command.removesuffix(" " + " ".join(line.arguments)))), "")
+    script = ran or read_script(full_path or os.path.join(folder, script_path or ""))
+    if (moved := value_of([*directives(script), *options], "chdir")) is not None:
         found = folder if stored else _submit_folder(command, script_path, moved, job.work_dir)
-        doubts["folder"] = found is None and moved is not None
-        folder = found or folder
-    if moved is not None:
+        folder, doubts["folder"] = found or folder, found is None
         options = (*without(options, "chdir"), Option("chdir", job.work_dir))
-    secrets = privacy.assigned_secrets(" ".join(map(str, options)))
+        if found is None and ran and script_path and not os.path.isabs(script_path):
+            script_path = None  # A file of that name in the wrong folder is another script.
+    elif script_path and full_path and read_script(os.path.join(folder, script_path)) is None:
+        script_path = full_path  # sbatch found it on PATH.
+    options, secrets = _without_exported_secrets(options)
     return Request(
         folder,
-        tuple(option._replace(value=option.value and privacy.hide(option.value, secrets)) for option in options),
+        options,
         script_path,
         line.arguments,
         ran or (None if line.wrap is None else wrap_script(line.wrap)),
-        environment=without_job(variables) if stored else None,
+        environment=as_given_to_sbatch(variables) if stored else None,
         secrets=secrets,
         umask=int(variables["SLURM_UMASK"], 8) if "SLURM_UMASK" in variables else None,
         doubts=frozenset(name for name, doubted in doubts.items() if doubted),

@@ -3,29 +3,35 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from slurmtui.logs.patterns import is_unique, tagged
+from slurmtui.logs.patterns import has_id, tagged
 from slurmtui.model import Job
-from slurmtui.resubmit.plan import Choices, Order, Place, Source
+from slurmtui.resubmit.plan import Choices, Facts, Order, Place, Source
 from slurmtui.resubmit.remarks import Remarks
-from slurmtui.units import megabytes, slurm_time
+from slurmtui.sbatch.options import value_of
+from slurmtui.units import MEGABYTE, megabytes, slurm_time
 
 
-def can_requeue(job: Job, source: Source, choices: Choices) -> bool:
+def can_requeue(job: Job) -> bool:
+    # Tasks that never started share one record, and requeueing one revives them all.
+    started = job.in_queue and job.start is not None and job.waiting is None
+    return bool(started and job.queued and job.queued.requeueable and not job.queued.deadline)
+
+
+def requeue_can_give(source: Source, choices: Choices) -> bool:
     request = source.request
-    as_it_was = (
+    return (
         (choices.script == "original" or not request.edited)
         and choices.options in (None, request.options)
         and choices.arguments in (None, request.arguments)
         and choices.cpus is choices.gpus is None
         and not choices.variables
+        # That one stays in the job's environment, where srun would find two kinds of memory and refuse.
+        and not (choices.memory and value_of(request.all_options, "mem-per-gpu"))
     )
-    # Tasks that never started share one record, and requeueing one revives them all.
-    started = job.in_queue and job.start is not None and job.waiting is None
-    return bool(as_it_was and started and job.queued and job.queued.requeueable and not job.queued.deadline)
 
 
 def requeue_orders(
-    source: Source, jobs: Sequence[Job], places: Mapping[Job, Place], choices: Choices, say: Remarks
+    source: Source, jobs: Sequence[Job], places: Mapping[Job, Place], choices: Choices, facts: Facts, say: Remarks
 ) -> list[Order]:
     # Left alone a requeued job waits two minutes, and with `now` its launch can be refused.
     fields = {"StartTime": "now+5"}
@@ -34,26 +40,40 @@ def requeue_orders(
         fields["TimeLimit"], expected["time_limit"] = slurm_time(choices.time), -(-choices.time // 60) * 60
     if choices.memory:
         fields["MinMemoryNode"] = str(megabytes(choices.memory))
+        expected["min_memory"] = megabytes(choices.memory) * MEGABYTE
     if choices.partition:
         fields["Partition"] = expected["partition"] = choices.partition
 
-    by_log_names = defaultdict(list)
+    by_logs = defaultdict(list)
     for job in jobs:
-        by_log_names[tuple(_log_fields(job, source).items())].append(job)
+        by_logs[source.log_patterns[job.attempt], job.restarts or 0].append(job)
     say.note("Requeued: the same id, script, arguments and environment. The failed attempt's log is kept.")
-    return [
-        Order(source, tuple(alike), places, fields=fields | dict(names), expected=expected)
-        for names, alike in by_log_names.items()
-    ]
+    orders = []
+    for (patterns, restarts), alike in by_logs.items():
+        names, reused = _log_names(source, *patterns, f"try{restarts + 2}", facts.can_rename_stderr)
+        orders.append(Order(source, tuple(alike), places, None, fields | names, expected, reused))
+    return orders
 
 
-def _log_fields(job: Job, source: Source) -> dict[str, str]:
-    """A requeue empties the log, so the rerun gets names of its own."""
+def _log_names(
+    source: Source, stdout: str, stderr: str, attempt: str, can_rename_stderr: bool
+) -> tuple[dict[str, str], frozenset[str]]:
+    """A requeue empties the log. Return the new names, and the logs that keep theirs and so must be kept aside."""
+    request = source.request
     if source.launcher and source.launcher.keeps_log_names:
-        return {}
-    fields = {}
-    for name, pattern in zip(("StdOut", "StdErr"), source.log_patterns[job.submit], strict=True):
-        if pattern and not pattern.startswith("/dev/"):
-            attempt = f"try{(job.restarts or 0) + 2}"
-            fields[name] = tagged(pattern, attempt if is_unique(pattern, job) else f"%A.{attempt}")
-    return fields
+        return {}, frozenset({"stdout", "stderr"})
+    # With `-o x -e x` Slurm shows one log, but stderr does not follow stdout to a new name.
+    named = value_of(request.all_options, "error") or (request.environment or {}).get("SBATCH_ERROR")
+    if not stderr and (named or "options" in request.doubts):
+        if not can_rename_stderr:
+            return {}, frozenset({"stdout"})
+        stderr = stdout
+    names = {
+        field: tagged(pattern, attempt if has_id(pattern) else f"%A.{attempt}")
+        for field, pattern in (("StdOut", stdout), ("StdErr", stderr))
+        if pattern and not pattern.startswith("/dev/")
+    }
+    if not can_rename_stderr and "StdErr" in names:
+        del names["StdErr"]
+        return names, frozenset({"stderr"})
+    return names, frozenset()

@@ -3,14 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-_SHORT = {
-    **{"a": "array", "A": "account", "b": "begin", "B": "extra-node-info", "c": "cpus-per-task", "C": "constraint"},
-    **{"d": "dependency", "D": "chdir", "e": "error", "F": "nodefile", "G": "gpus", "h": "help", "H": "hold"},
-    **{"i": "input", "J": "job-name", "k": "no-kill", "L": "licenses", "m": "distribution", "M": "clusters"},
-    **{"n": "ntasks", "N": "nodes", "o": "output", "O": "overcommit", "p": "partition", "q": "qos", "Q": "quiet"},
-    **{"s": "oversubscribe", "S": "core-spec", "t": "time", "v": "verbose", "V": "version", "w": "nodelist"},
-    **{"W": "wait", "x": "exclude"},
-}
+_LETTERS = """a=array A=account b=begin B=extra-node-info c=cpus-per-task C=constraint d=dependency D=chdir e=error
+    F=nodefile G=gpus h=help H=hold i=input J=job-name k=no-kill L=licenses m=distribution M=clusters n=ntasks N=nodes
+    o=output O=overcommit p=partition q=qos Q=quiet s=oversubscribe S=core-spec t=time v=verbose V=version w=nodelist
+    W=wait x=exclude"""
+_SHORT = {pair[0]: pair[2:] for pair in _LETTERS.split()}
 _FLAGS = """consolidate-segments contiguous help hold ignore-pbs no-requeue overcommit oversubscribe parsable quiet
     reboot spread-job spread-segments stepmgr test-only usage use-min-nodes verbose version wait"""
 _VALUE_ONLY_IF_ATTACHED = "exclusive get-user-env nice no-kill oom-kill-step propagate requeue resv-ports"

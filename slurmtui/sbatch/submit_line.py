@@ -1,12 +1,14 @@
 """Recovering a command line from accounting's SubmitLine, which joins the arguments with spaces and no quotes."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from slurmtui.sbatch.options import Option, is_option, split_options
 
 _MOST_WORDS_IN_A_PATH = 8
+_MOST_SPLIT_VALUES = 50
+_MOST_WORDS_AFTER_WRAP = 200
 _FREE_TEXT = frozenset({"comment", "export", "output", "error", "input", "chdir", "job-name", "extra", "constraint"})
 
 
@@ -30,11 +32,23 @@ def parse_submit_line(
     is_script: Callable[[str], bool] = lambda _: False,
     wrap: str | None = None,
 ) -> CommandLine:
-    """Split a submit line. The job's name, folder and wrapped command settle values with spaces in them."""
+    """Split a submit line. The job's name, folder and wrapped command settle values with spaces in them.
+
+    Of a heterogeneous job it gives the first part's options, and the script that follows the last part.
+    """
     words = line.split(" ")[1:]
     options: list[Option] = []
+    first_part: list[Option] | None = None
     certain, command = True, None
-    while True:
+
+    def ends_a_value(word: str) -> bool:
+        return word.startswith("--wrap") or is_script(word)
+
+    def result(script: str | None = None, arguments: Sequence[str] = ()) -> CommandLine:
+        own = options if first_part is None else first_part
+        return CommandLine(tuple(own), script, tuple(arguments), command, certain)
+
+    for _ in range(_MOST_SPLIT_VALUES):
         found, rest = split_options(words, is_script)
         if wraps := [at for at, option in enumerate(found) if option.name == "wrap"]:
             # What looked like options after --wrap may belong to its command, so cut the words anew.
@@ -44,20 +58,25 @@ def parse_submit_line(
             continue
         options += found
         if not rest:
-            return CommandLine(tuple(options), wrap=command, options_certain=certain)
+            return result()
         last = options[-1] if options else Option("")
         extra = _rest_of_value(last, rest, name, work_dir)
+        if not extra and rest[0] == ":" and rest[1:] and (is_option(rest[1]) or is_script(rest[1])):
+            first_part, words, certain = options[:] if first_part is None else first_part, rest[1:], False
+            continue
         if not extra and command is None and (length := _script_length(rest, is_script)):
-            return CommandLine(tuple(options), " ".join(rest[:length]), tuple(rest[length:]), None, certain)
+            return result(" ".join(rest[:length]), rest[length:])
         if not extra:
-            later_script = any(is_script(word) or word.startswith("--wrap") for word in rest[1:])
-            if last.value is None or not (later_script or command is not None):
+            if last.value is None or not (command is not None or any(map(ends_a_value, rest[1:]))):
                 # The script is gone. It was this word, unless the word continues the value before it.
                 certain &= last.name not in _FREE_TEXT - {"job-name", "chdir"} or os.path.basename(rest[0]) == name
-                return CommandLine(tuple(options), rest[0], tuple(rest[1:]), command, certain)
-            extra, certain = 1, False
+                return result(rest[0], rest[1:])
+            stops = (at for at, word in enumerate(rest) if at and (word == ":" or is_option(word) or is_script(word)))
+            extra, certain = next(stops, len(rest)), False
         options[-1] = last._replace(value=" ".join([last.value or "", *rest[:extra]]))
         words = rest[extra:]
+    certain = False
+    return result()
 
 
 def _take_wrap(words: list[str], known: str | None) -> tuple[str, list[str], bool]:
@@ -66,10 +85,10 @@ def _take_wrap(words: list[str], known: str | None) -> tuple[str, list[str], boo
     tail = [words[at].partition("=")[2], *words[at + 1 :]] if "=" in words[at] else words[at + 1 :]
     if known is not None:
         return known, tail[known.count(" ") + 1 :], True
-    for start in range(1, len(tail)):
+    for start in range(max(1, len(tail) - _MOST_WORDS_AFTER_WRAP), len(tail)):
         if is_option(tail[start]):
             options, rest = split_options(tail[start:])
-            if all(option.known for option in options[:1]) and (not rest or options[-1].name in _FREE_TEXT):
+            if options and options[0].known and (not rest or options[-1].name in _FREE_TEXT):
                 return " ".join(tail), [], False
     return " ".join(tail), [], True
 

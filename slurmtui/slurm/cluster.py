@@ -17,7 +17,6 @@ from slurmtui.slurm.runner import Extras, Runner
 
 _CHANGE = Extras(timeout=60, changes_jobs=True)
 _LIST_BYTES = 60_000  # Linux allows one argument 128 KiB.
-_PINS_A_CALL = 500
 _SCRIPT = re.compile(r"^#!.*", re.M | re.S)  # A site's wrapper may print a notice first.
 _STORED_HEADER = re.compile(r"(?:Batch Script|Environment used) for [0-9].*\n-{20,}\n")
 _NEW_ID = re.compile(r"^(?:Submitted batch job )?([0-9]+)(?:;\S+| on cluster \S+)?$", re.M)
@@ -157,8 +156,8 @@ class SlurmCluster:
             count = len(hostlist.expand(pin.required))
             nodes = f" NumNodes={count}-{count}" if count else ""
             lines.append(f"update JobId={pin.id} ExcNodeList={pin.excluded} ReqNodeList={pin.required}{nodes}\n")
-        for start in range(0, len(lines), _PINS_A_CALL):
-            self._change([("scontrol",)], "".join(lines[start : start + _PINS_A_CALL]).encode())
+        if lines:
+            self._change([("scontrol",)], "".join(lines).encode())
 
     def hold(self, ids: Sequence[str]) -> None:
         self._change([("scontrol", "uhold", joined) for joined in _joined(ids)])
@@ -174,9 +173,10 @@ class SlurmCluster:
         """Run every command even after a refusal, as Slurm itself goes on past one bad id."""
         self._check_owner()
         refusals = []
+        patience = _CHANGE.timeout + stdin.count(b"\n") * 0.2  # scontrol is silent until its last line is done.
         for words in commands:
             try:
-                self._runner.text(words, _CHANGE._replace(stdin=stdin))
+                self._runner.text(words, _CHANGE._replace(stdin=stdin, timeout=patience))
             except Refused as refusal:
                 refusals.append(refusal)
         self._queue.expect_changes()

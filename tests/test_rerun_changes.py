@@ -1,0 +1,197 @@
+"""Reruns with changes, the logs that they must not overwrite, and what they must not store or show."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.reruns import ROUTES, drain_queue, queued, record, refusal, rerun, script, seen
+
+HAD = "$(squeue -hj $SLURM_JOB_ID -o '%P %l %m') $SLURM_CPUS_PER_TASK $SLURM_GPUS_ON_NODE $(srun -n1 echo step)"
+
+
+@pytest.mark.releases
+def test_time_memory_cpus_gpus_and_partition_change_and_srun_still_works(user):
+    gpu = "#SBATCH -p gpu -c 1 --gres=gpu:a100:1"
+    cases = {
+        "time": ("#SBATCH --mem=100", "--time 9", "batch 9:00 100M"),
+        "memory": ("#SBATCH --mem=100", "--mem 300M", "batch 5:00 300M"),
+        "per_cpu": ("#SBATCH --mem-per-cpu=100", "--mem 300M", "batch 5:00 300M"),
+        "per_gpu": (f"{gpu} --mem-per-gpu=100", "--mem 300M", "gpu 5:00 300M 1 1"),
+        "cpus": ("#SBATCH --mem=100 -c 1", "--cpus 3", "batch 5:00 100M 3"),
+        "gpus": (f"{gpu} --mem=100", "--gpus 2", "gpu 5:00 100M 1 2"),
+        "partition": ("#SBATCH --mem=100 -w cpu01", "--partition gpu --nodes any", "gpu 5:00 100M"),
+    }
+    jobs = {
+        (route, name): record(user, *options, "-t5", script(user, f"{route}-{name}", HAD, head))
+        for route, options in ROUTES.items()
+        for name, (head, _, _) in cases.items()
+    }
+    user.wait_ended(*jobs.values())
+    assert "allows 48h00 at most" in refusal(user, jobs["requeue", "time"], "--time", "3-0", "--yes")
+    assert "of memory a node at most" in refusal(user, jobs["requeue", "time"], "--mem", "1T", "--yes")
+    assert "1 or more" in refusal(user, jobs["requeue", "time"], "--cpus", "0", status=2)
+
+    for name, (_, change, _) in cases.items():
+        sent = user.json("resubmit", *(jobs[route, name] for route in ROUTES), *change.split())
+        assert sum(each["id"] == each["of"] for each in sent) == (name not in ("per_gpu", "cpus", "gpus"))
+    had = {key: seen(user, "-".join(key), 2)[1].split() for key in jobs}
+    assert had == {(route, name): [*cases[name][2].split(), "step"] for route, name in jobs}
+
+
+def test_a_change_outlives_the_requeue_that_made_it(lab, user):
+    job = record(user, "-t5", "--mem=100", script(user, "job.sh", HAD))
+    user.wait_ended(job)
+    rerun(user, job, "--time", "9", "--mem", "300M")
+    seen(user, "job.sh", 2)
+    user.wait_ended(job)
+    lab.forget_ended()
+    assert "failed the same way" in refusal(user, job)
+    assert rerun(user, job, "--yes") != job
+    assert seen(user, "job.sh", 3)[2].split() == ["batch", "9:00", "300M", "step"]
+
+
+def test_edited_deleted_and_dos_scripts(user):
+    names = ("current", "original", "deleted", "dos")
+    jobs = {name: record(user, "--no-requeue", script(user, name, "old $1"), "x") for name in names}
+    unrecorded = user.sbatch(script(user, "unrecorded", "old"))
+    user.wait_ended(*jobs.values(), unrecorded)
+    for name in ("current", "original", "unrecorded"):
+        script(user, name, "new $1")
+    (user.work / "deleted").unlink()
+    user.write("dos", (user.work / "dos").read_bytes().replace(b"\n", b"\r\n"))
+
+    assert "choose with --script" in refusal(user, jobs["current"], "--yes")
+    assert "choose with --script" in refusal(user, unrecorded, "--yes")
+    assert '+echo "new $1"' in user.slurmtui("resubmit", jobs["current"], "--dry-run").stdout
+    assert "DOS line breaks" in refusal(user, jobs["dos"], "--script", "current")
+    rerun(user, jobs["current"], "--script", "current")
+    rerun(user, jobs["original"], jobs["dos"], unrecorded, "--script", "original")
+    rerun(user, jobs["deleted"])
+    assert [seen(user, name, 2)[1] for name in names] == ["new x", "old x", "old x", "old x"]
+    assert seen(user, "unrecorded", 2) == ["old", "old"]
+
+
+def test_a_variable_that_is_set_for_the_rerun_gets_past_export(user):
+    exports = {"all": "ALL,RATE=1", "some": "RATE=1,SLURM_CONF", "other": "SLURM_CONF"}
+    jobs = [record(user, f"--export={value}", script(user, name, "$RATE")) for name, value in exports.items()]
+    user.wait_ended(*jobs)
+    rerun(user, *jobs, "--env", "RATE=2")
+    assert [seen(user, name, 2)[1] for name in exports] == ["2", "2", "2"]
+
+
+@pytest.mark.releases
+def test_no_log_is_overwritten(lab, user):
+    logs = {
+        "default": "",
+        "fixed": "-o NAME.log",
+        "separate": "-o NAME.out -e NAME.err",
+        "separate_by_id": "-o NAME-%j.out -e NAME-%j.err",
+        "both_in_one": "-o NAME.log -e NAME.log",
+        "step": "",
+    }
+    jobs = {}
+    for route, options in ROUTES.items():
+        for kind, names in logs.items():
+            name = f"{route}-{kind}"
+            body = f'run="{name} $(wc -l < seen.$me)"; echo "out $run"; echo "err $run" >&2'
+            body += f'\nsrun -o {name}.step echo "step $run"' * (kind == "step")
+            jobs[name] = user.sbatch(*options, *names.replace("NAME", name).split(), script(user, name, body=body))
+    user.wait_ended(*jobs.values())
+    later = {int(each["of"]): each["id"] for each in user.json("resubmit", *jobs.values(), "--yes")}
+    drain_queue(user)
+    user.wait_ended(*later.values())
+    lab.forget_ended()
+
+    written = "".join(path.read_text() for path in user.work.iterdir())
+    for name, job in jobs.items():
+        for stream in ("out", "err", "step") if name.endswith("step") else ("out", "err"):
+            assert f"{stream} {name} 1\n" in written
+            assert f"{stream} {name} 2\n" in written
+        assert user.slurmtui("logs", later[job]).stdout.split("\n")[:-1] == [f"out {name} 2", f"err {name} 2"]
+        if name.startswith("submit"):
+            assert user.slurmtui("logs", job).stdout.split("\n")[:-1] == [f"out {name} 1", f"err {name} 1"]
+    paths = user.slurmtui("logs", jobs["submit-step"], "--paths").stdout.split()
+    assert "step submit-step 1\n" in [Path(path).read_text() for path in paths]
+
+
+def test_secrets_are_neither_stored_nor_shown(user):
+    secrets = {"HF_TOKEN": "by-name-4812", "DATABASE": "postgres://ada:by-value-4812@db/runs"}
+    job = script(user, "job.sh", "$HF_TOKEN $DATABASE $PASSWORD $1")
+    export = "--export=ALL,PASSWORD=in export-4812"
+    recorded = record(user, "--no-requeue", export, job, secrets["HF_TOKEN"], env=secrets)
+    wrapped = record(user, "--no-requeue", "--wrap", f"echo {secrets['HF_TOKEN']} >> seen.wrap; false", env=secrets)
+    plain = user.sbatch("--no-requeue", "-Jplain", "--export=ALL,PASSWORD=plain-4812", job, env=secrets)
+    user.wait_ended(recorded, wrapped, plain)
+
+    said = refusal(user, recorded)
+    assert all(name in said for name in (*secrets, "PASSWORD", "not set now"))
+    today = secrets | {"PASSWORD": "in export-4812"}
+    shown = [user.slurmtui("resubmit", recorded, wrapped, plain, "--dry-run", env=each).stdout for each in ({}, today)]
+    sent = [
+        user.slurmtui("resubmit", recorded, wrapped, env=today),
+        user.slurmtui("resubmit", plain, "-y", env=secrets),
+    ]
+    for name in ("job.sh", "wrap", "plain"):
+        first, second = seen(user, name, 2)
+        assert first == second
+    stored = [os.fsdecode(path.read_bytes()) for path in user.state_dir.rglob("*") if path.is_file()]
+    assert any("HF_TOKEN" in text for text in stored)
+    assert [text for text in (said, *shown, *(done.stderr for done in sent), *stored) if "-4812" in text] == []
+
+
+def test_hostile_text_stays_text(user):
+    text = "-x $(touch pwned) `touch pwned`;\nrelease 1 \x1b[2J'\""
+    folder = user.mkdir("a b;$(touch pwned)")
+    user.write(folder / "-job.sh", '#!/bin/bash\nprintf "%s\\0" "$SLURM_JOB_NAME" "$@" >> $1; false\n')
+    options = (f"--job-name={text}", f"--comment={text}", "--output=-$(touch pwned) x.log", "--", "-job.sh")
+    jobs = [record(user, *more, *options, route, text, "--hold", cwd=folder) for route, more in ROUTES.items()]
+    user.wait_ended(*jobs)
+
+    assert "\x1b" not in user.slurmtui("resubmit", *jobs, "--dry-run").stdout
+    later = [each["id"] for each in user.json("resubmit", *jobs, "--yes")]
+    assert "\n".join(queued(user, "%k", later[1])) == text
+    drain_queue(user)
+    for route, job in zip(ROUTES, later, strict=True):
+        assert (folder / route).read_text().split("\0")[:-1] == [text, route, text, "--hold"] * 2
+        assert user.run("squeue", "-ht", "all", "-j", job, "-o", "%k").stdout == f"{text}\n"
+    assert not list(user.home.rglob("pwned"))
+
+
+PROPOSE = """
+import json, sys
+from contextlib import ExitStack
+from slurmtui.cli.arguments import open_context
+from slurmtui.cli.reading import read_named
+from slurmtui.resubmit.facts import gather
+from slurmtui.resubmit.planner import propose
+with ExitStack() as stack:
+    survey, rows = read_named(open_context(stack), sys.argv[1:])
+    proposed = [propose(gather(survey, row.jobs)) for row in rows]
+print(json.dumps([[each.time and each.time // 60, each.memory and each.memory >> 20] for each in proposed]))
+"""
+
+
+def test_what_ran_out_asks_first_and_more_is_proposed_within_the_limits(make_lab):
+    lab = make_lab("PartitionName=small Nodes=cpu[01-04] MaxTime=1 MaxMemPerNode=300")
+    user = lab.new_user()
+    lab.admin("sacctmgr", "-iQ", "add", "qos", "tight", "MaxWall=1", "MaxTRESPerJob=mem=250")
+    lab.admin("sacctmgr", "-iQ", "modify", "user", user.name, "set", "qos+=tight")
+    slow = script(user, "slow.sh", body="sleep 600")
+    greedy = script(user, "greedy.sh", body="echo 'slurmstepd: error: Detected 1 oom-kill event(s) in StepId=1.batch.'")
+    places = ([], ["-p", "small"], ["--qos", "tight"])
+    late = [record(user, f"-Jlate{at}", "-t1", "--mem=200", *place, slow) for at, place in enumerate(places)]
+    starved = [record(user, f"-Jfull{at}", "-t1", "--mem=200", *place, greedy) for at, place in enumerate(places)]
+    link = record(user, "-t1", slow)
+    next_link = record(user, "-H", "-d", f"afterany:{link}", slow)
+    for job in (*late, link):
+        user.wait_state(job, "RUNNING")
+        lab.admin("scontrol", "update", f"JobId={job}", "EndTime=now+2")
+    user.wait_ended(*late, *starved, link)
+
+    assert "and would again" in refusal(user, late[0])
+    assert "200M of memory, and would again" in refusal(user, starved[0])
+    assert f"continued as {next_link}" in refusal(user, link, "--time", "5")
+    proposed = json.loads(user.run("python", "-c", PROPOSE, *late, *starved).stdout)
+    assert proposed == [[2, None], [None, None], [None, None], [None, 400], [None, 300], [None, 250]]

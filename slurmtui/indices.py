@@ -89,6 +89,10 @@ class Indices:
             position -= len(span)
         raise IndexError(position)
 
+    def rank(self, index: int) -> int:
+        """How many of the indices are smaller."""
+        return sum(bisect_left(span, index) for span in self.spans)
+
     def __iter__(self) -> Iterator[int]:
         return chain.from_iterable(self.spans)
 

@@ -27,6 +27,12 @@ def minutes(seconds: float) -> str:
     return f"{rest}m" if rest else "<1m"
 
 
+def span(seconds: float) -> str:
+    """Write a length of history: `day`, `3 days`, `6h00`."""
+    days, rest = divmod(int(seconds), 86400)
+    return minutes(seconds) if rest or not days else "day" if days == 1 else f"{days} days"
+
+
 def size(count: float) -> str:
     """Write bytes as Slurm does, in powers of 1024."""
     for unit in "BKMGT":

@@ -41,10 +41,12 @@ def main(words: list[str], stack: ExitStack) -> int:
     stack.callback(monitor.stop)
 
     from slurmtui.rows.arrange import View, arrange
+    from slurmtui.settings.theme import chosen_theme, load_theme
     from slurmtui.ui.terminal import run_dashboard, take_keyboard
 
+    theme = chosen_theme(context.settings.theme)
     view = View(refs, args.filter)
     arrange(monitor.picture, view, 0)  # A mistake in the filter is an error here, not on the screen.
     if not take_keyboard():
         raise BadInput("the dashboard needs a terminal to read keys from; slurmtui list does not")
-    return run_dashboard(monitor, view)
+    return run_dashboard(monitor, view, theme, load_theme(theme), stack.close)

@@ -33,7 +33,7 @@ def parser() -> Parser:
 def main(words: list[str], stack: ExitStack) -> int:
     args = parser().parse_args(words)
     from slurmtui.cli.reading import read_named
-    from slurmtui.watch.no_log import why_no_log
+    from slurmtui.watch.job_logs import why_no_log
 
     survey, rows = read_named(open_context(stack, args.demo, args.user), [args.job])
     jobs = [job for row in rows for job in row.jobs]

@@ -26,7 +26,7 @@ def find_suspects(
                 continue
             node = finding.node if finding.node in job.nodes else job.nodes[0] if len(job.nodes) == 1 else ""
             if finding.hardware and node and (job.end or now) > now - _HARDWARE_COUNTS_FOR:
-                suspects[node] = finding.summary
+                suspects[node] = "a GPU fault" if finding.cause == "gpu-fault" else "a node failure"
             # A pinned job had no chance to fail anywhere else.
             elif not notes.original(job) and not (job.queued and job.queued.required_nodes and job.restarts):
                 alike[job.name, finding.likeness].append(job)

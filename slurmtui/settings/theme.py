@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from slurmtui.errors import BadInput
 from slurmtui.settings.load import config_folders
+from slurmtui.store.location import state_root
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 # A wheel carries the themes inside the package; a checkout has them beside it.
@@ -37,6 +38,18 @@ def theme_files() -> dict[str, str]:
         for folder in folders
         for name in sorted(glob("*.toml", root_dir=folder))
     }
+
+
+def chosen_theme(setting: str) -> str:
+    """The theme last chosen on screen, unless the settings file has named another since."""
+    choice = state_root().read("theme.json") or {}
+    if choice.get("setting") == setting and choice.get("name") in list(theme_files()):
+        return str(choice["name"])
+    return setting or "dark"
+
+
+def save_choice(name: str, setting: str) -> None:
+    state_root().write("theme.json", {"name": name, "setting": setting})
 
 
 def load_theme(name: str) -> Theme:

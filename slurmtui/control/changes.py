@@ -1,0 +1,139 @@
+"""Cancelling, signalling, holding, releasing and unpinning, on exactly the jobs that are given."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from slurmtui import hostlist
+from slurmtui.cluster import Pin
+from slurmtui.errors import Refused
+from slurmtui.ids import compact_ids
+from slurmtui.indices import Indices
+from slurmtui.model import Job
+from slurmtui.text import listed, plural
+from slurmtui.watch.survey import Survey
+
+_READ_BACK_PAUSES = (0, 0.5, 1.5)
+_ENDING = ("COMPLETING", "CANCELLED")
+
+
+def counted(jobs: Sequence[Job]) -> str:
+    return plural(sum(job.weight for job in jobs), "task" if all(job.in_array for job in jobs) else "job")
+
+
+def as_now(targets: Sequence[Job], queue: Sequence[Job]) -> list[Job]:
+    """The queue's records of these very attempts, cut down to the targets. A later attempt is another job."""
+    rounds = defaultdict(list)
+    for job in targets:
+        rounds[job.base, job.submit, job.het_offset].append(job.indices)
+    wanted = {key: Indices.union(sets) for key, sets in rounds.items()}
+    found = []
+    for job in queue:
+        tasks = wanted.get((job.base, job.submit, job.het_offset))
+        if tasks is None:
+            continue
+        if job.waiting and (shared := job.waiting & tasks):
+            found.append(job._replace(waiting=shared))
+        elif not job.in_array or job.task_id in tasks:
+            found.append(job)
+    return found
+
+
+def apply(
+    survey: Survey,
+    targets: Sequence[Job],
+    verb: str,
+    act: Callable[[list[Job]], None],
+    took_effect: Callable[[Job], object] | None,
+    fits: Callable[[Job], bool] = lambda job: not job.ended,
+    strict: bool = False,
+) -> str:
+    """Act on the targets that still fit, and return a sentence. Raise Refused, naming them, if any was left out."""
+    poller = survey.poller
+    poller.read_queue()
+    jobs = [job for job in as_now(targets, poller.queued) if fits(job)]
+    missed = sum(job.weight for job in targets) - sum(job.weight for job in jobs)
+    if not jobs:
+        raise Refused(f"Nothing was {verb}: {listed(compact_ids(targets))} moved on in the meantime")
+    reason = ""
+    try:
+        act(jobs)
+    except Refused as error:
+        reason = str(error)
+    failed = jobs if reason else []
+    for pause in _READ_BACK_PAUSES if took_effect else ():
+        time.sleep(pause)
+        poller.read_queue()
+        failed = [job for job in as_now(jobs, poller.queued) if took_effect and not took_effect(job)]
+        if not failed or reason:
+            break
+    survey.redraw()
+    if reason and strict:
+        raise Refused(f"Slurm refused: {reason}")
+    moved_on = f" {missed:,} more had moved on in the meantime." if missed else ""
+    if failed:
+        done = sum(job.weight for job in jobs) - sum(job.weight for job in failed)
+        names = listed(compact_ids(failed), 12)
+        raise Refused(f"{done:,} {verb}, but not {names}: {reason or 'Slurm shows no change'}.{moved_on}")
+    return f"{verb.capitalize()} {counted(jobs)}: {listed(compact_ids(jobs))}.{moved_on}"
+
+
+def cancel(survey: Survey, jobs: Sequence[Job]) -> str:
+    cluster = survey.context.cluster
+    return apply(
+        survey,
+        jobs,
+        "cancelled",
+        lambda now: cluster.cancel(compact_ids(now)),
+        lambda job: job.ended or job.state in _ENDING,
+    )
+
+
+def signal(survey: Survey, jobs: Sequence[Job], name: str) -> str:
+    """A signal leaves no trace in Slurm to read back. To a pending job, KILL would be a cancel."""
+    cluster = survey.context.cluster
+    return apply(
+        survey, jobs, "signalled", lambda now: cluster.cancel(compact_ids(now), name), None, lambda job: job.running
+    )
+
+
+def is_held(job: Job) -> bool:
+    return bool(job.pending and job.queued and job.queued.held)
+
+
+def _is_pending(job: Job) -> bool:
+    return job.pending
+
+
+def hold(survey: Survey, jobs: Sequence[Job]) -> str:
+    return apply(survey, jobs, "held", lambda now: survey.context.cluster.hold(compact_ids(now)), is_held, _is_pending)
+
+
+def release(survey: Survey, jobs: Sequence[Job]) -> str:
+    cluster = survey.context.cluster
+    return apply(
+        survey,
+        jobs,
+        "released",
+        lambda now: cluster.release(compact_ids(now)),
+        lambda job: not is_held(job),
+        _is_pending,
+    )
+
+
+def set_nodes(survey: Survey, jobs: Sequence[Job], nodes: str) -> None:
+    """Pin pending jobs, or with no nodes unpin them. What they exclude stays, apart from the pinned nodes."""
+    cluster, pinned = survey.context.cluster, set(hostlist.expand(nodes))
+    exclusions = {base: cluster.exclusions(base) for base in {job.base for job in jobs}}
+    pins = []
+    for job in jobs:
+        excluded = hostlist.compress(set(hostlist.expand(exclusions[job.base].get(job.raw_id, ""))) - pinned)
+        pins += [Pin(each.id, nodes, excluded) for each in job.singly()]
+    cluster.pin(pins)
+
+
+def unpin(survey: Survey, jobs: Sequence[Job]) -> str:
+    def free(job: Job) -> bool:
+        return not (job.pending and job.queued and job.queued.required_nodes)
+
+    return apply(survey, jobs, "unpinned", lambda now: set_nodes(survey, now, ""), free, _is_pending)

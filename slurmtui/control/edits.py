@@ -1,0 +1,85 @@
+"""Editing pending jobs."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from slurmtui import hostlist
+from slurmtui.control.changes import apply, set_nodes
+from slurmtui.errors import BadInput
+from slurmtui.ids import compact_ids
+from slurmtui.model import Job
+from slurmtui.units import megabytes, slurm_time
+from slurmtui.watch.survey import Survey
+
+
+class Edit(NamedTuple):
+    """None leaves a thing as it is. An empty dependency or pin removes it."""
+
+    time: int | None = None
+    memory: int | None = None  # For each node.
+    cpus: int | None = None  # For each task.
+    gpus: int | None = None  # For each node.
+    partition: str | None = None
+    qos: str | None = None
+    throttle: int | None = None
+    dependency: str | None = None
+    pin: str | None = None
+
+
+def plain_dependency(printed: str) -> str:
+    """From `afterok:4_*(failed)`, as squeue prints it, to what scontrol takes."""
+    return re.sub(r"_\*|\(\w+\)", "", printed)
+
+
+def edit(survey: Survey, jobs: Sequence[Job], wanted: Edit) -> str:
+    cluster = survey.context.cluster
+    if wanted.pin:
+        _check_pin(survey, wanted.pin, wanted.partition or jobs[0].partition)
+    fields = {
+        "TimeLimit": wanted.time and slurm_time(wanted.time),
+        "MinMemoryNode": wanted.memory and megabytes(wanted.memory),
+        "CPUsPerTask": wanted.cpus,
+        "Gres": None if wanted.gpus is None else f"gpu:{wanted.gpus}",
+        "Partition": wanted.partition,
+        "QOS": wanted.qos,
+        "Dependency": wanted.dependency,
+    }
+
+    def act(now: list[Job]) -> None:
+        if given := {name: str(value) for name, value in fields.items() if value is not None}:
+            cluster.update(compact_ids(now), given)
+        if wanted.throttle is not None:
+            arrays = sorted({str(job.base) for job in now if job.in_array})
+            cluster.update(arrays, {"ArrayTaskThrottle": str(wanted.throttle)})
+        if wanted.pin is not None:
+            set_nodes(survey, now, wanted.pin)
+
+    # Slurm does not print every field, so a refusal counts even when the rest reads back right.
+    return apply(survey, jobs, "edited", act, lambda job: _shows(job, wanted), lambda job: job.pending, strict=True)
+
+
+def _check_pin(survey: Survey, pin: str, partition: str) -> None:
+    """Slurm accepts a node outside the partition, and the job then waits for ever."""
+    nodes = survey.with_nodes().snapshot.nodes
+    for name in hostlist.expand(pin):
+        if not re.fullmatch(r"[\w.-]+", name) or (nodes and name not in nodes):
+            raise BadInput(f"there is no node {name!r}")
+        if nodes and set(partition.split(",")).isdisjoint(nodes[name].partitions):
+            raise BadInput(f"{name} is not in partition {partition}")
+
+
+def _shows(job: Job, wanted: Edit) -> bool:
+    if not (job.pending and job.queued):
+        return True  # The edit let it start.
+    pairs = (
+        (wanted.time and -(-wanted.time // 60) * 60, job.time_limit),
+        (wanted.memory and megabytes(wanted.memory), megabytes(job.queued.min_memory or 0)),
+        (wanted.partition and set(wanted.partition.split(",")), set(job.partition.split(","))),
+        (wanted.qos and wanted.qos.lower(), job.qos.lower()),
+        (
+            None if wanted.pin is None else set(hostlist.expand(wanted.pin)),
+            set(hostlist.expand(job.queued.required_nodes)),
+        ),
+    )
+    return all(asked is None or asked == shown for asked, shown in pairs)

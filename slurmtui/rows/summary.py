@@ -1,0 +1,50 @@
+"""One job in a few sentences: what became of it, what to do, and what it asked for."""
+
+from slurmtui.model import Job, Tres
+from slurmtui.rows.board import Picture
+from slurmtui.rows.columns import clock
+from slurmtui.rows.row import Row
+from slurmtui.rows.waiting import fix_for, why_waiting
+from slurmtui.rows.wording import Said, fate_words, has_failed_step
+from slurmtui.text import minutes, plural, size
+
+
+def resources(tres: Tres) -> str:
+    parts = (
+        plural(tres.nodes, "node") if tres.nodes > 1 else "",
+        plural(tres.cpus, "CPU") if tres.cpus else "",
+        plural(tres.gpus, "GPU") if tres.gpus else "",
+        size(tres.memory) if tres.memory else "",
+    )
+    return ", ".join(filter(None, parts))
+
+
+def job_summary(row: Row, picture: Picture, now: float) -> list[Said]:
+    job = row.jobs[0]
+    lines: list[Said] = []
+    fate = row.fates.get(job)
+    if job.pending:
+        lines.append((why_waiting(job, picture.snapshot.nodes, now), "failed" if row.flagged else "text"))
+        lines += [(f"To fix: {fix_for(job)}.", "text")] if row.troubled else []
+    elif row.troubled or has_failed_step(job):
+        finding = picture.finding(job)
+        lines.append((finding.summary, "failed" if row.flagged else "warning" if not row.troubled else "muted"))
+        lines.append((finding.advice, "text") if not (fate and fate.id) else (fate_words(fate), "text"))
+    if job.is_launch:
+        return [*lines, (f"{job.submit_line} (in {job.work_dir})", "muted")]
+    lines.append((_timing(job, now), "muted" if lines else "text"))
+    lines.append((", ".join(filter(None, (resources(job.tres), job.partition and f"in {job.partition}"))), "muted"))
+    if original := picture.notes.original(job):
+        lines.append((f"A rerun of {original}.", "muted"))
+    for number, earlier in enumerate(map(picture.notes.as_it_ended, row.earlier), start=1):
+        lines.append((f"Attempt {number}: {earlier.state} on {earlier.node_list or 'no node'}.", "muted"))
+    return lines
+
+
+def _timing(job: Job, now: float) -> str:
+    limit = f" of {minutes(job.time_limit)}" if job.time_limit else ""
+    if job.start is None:
+        return f"Submitted {clock(job.submit)}" + (f", asks for {minutes(job.time_limit)}" if job.time_limit else "")
+    if job.end is None:
+        return f"{minutes(job.used(now))}{limit}, since {clock(job.start)}"
+    return f"{minutes(job.elapsed)}{limit}, ended {clock(job.end)}" + (f", {job.exit}" if job.exit.bad else "")

@@ -1,0 +1,120 @@
+"""The Textual app: it wires the terminal's events and the monitor's news to the dashboard."""
+
+import gc
+import os
+from collections.abc import Sequence
+
+from rich.style import Style
+from textual import events
+from textual.app import App, ComposeResult
+
+from slurmtui.model import Job
+from slurmtui.rows.arrange import View
+from slurmtui.settings.theme import Theme, load_theme
+from slurmtui.ui.canvas import Canvas
+from slurmtui.ui.dashboard import Dashboard
+from slurmtui.ui.log_rows import LogStyles
+from slurmtui.ui.log_view import LogView
+from slurmtui.ui.palette import Palette
+from slurmtui.watch.monitor import Monitor
+
+_CLOCK_TICK = 30
+
+
+def _start_collecting() -> None:
+    gc.freeze()  # What start-up made lives for good, so collections can skip it.
+    gc.enable()
+
+
+class SlurmtuiApp(App[None]):
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = None
+    CSS = "Screen { overflow: hidden; }"
+
+    def __init__(self, monitor: Monitor, view: View, theme_name: str, theme: Theme) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        # Sixteen colours turn the other themes' yellow red and their red magenta.
+        self.few_colours = bool(os.environ.get("NO_COLOR")) or self.console.color_system in (None, "standard")
+        if self.few_colours and theme.background.startswith("#"):
+            theme_name, theme = "terminal", load_theme("terminal")
+        self.dashboard = Dashboard(self, monitor, view, Palette(theme))
+        self.dashboard.theme_name = theme_name
+        self._title_shown = ""
+        self._picture_due = False
+
+    def compose(self) -> ComposeResult:
+        ui = self.dashboard
+        # Of two widgets in one place, the later is on top.
+        yield from (ui.header, *ui.panes.values(), ui.log.viewer, ui.footer, ui.overlay)
+
+    def on_mount(self) -> None:
+        ui, monitor = self.dashboard, self.dashboard.monitor
+        self.use_theme(ui.palette.theme)
+        monitor.on_picture = self._announce_picture
+        monitor.on_failures = lambda jobs: ui.later(lambda: self._ring(jobs))
+        monitor.on_remark = lambda sentence: ui.later(lambda: ui.say(sentence, "warning"))
+        ui.size = self.size
+        self._take_picture()
+        self.set_interval(_CLOCK_TICK, ui.draw)
+        self.call_after_refresh(_start_collecting)
+
+    def use_theme(self, theme: Theme) -> None:
+        ui = self.dashboard
+        ui.palette = palette = Palette(theme)
+        # Textual's own theme decides only what becomes of the colours in logs.
+        self.theme = "ansi-dark" if palette.is_terminals_own else "textual-dark" if theme.dark else "textual-light"
+        viewer = ui.log.viewer
+        viewer.styles.background, viewer.styles.color = (
+            colour if colour.startswith("#") else f"ansi_{colour}" for colour in (theme.background, theme.text)
+        )
+        viewer.log_styles = LogStyles(
+            Style(color=theme.failed, bold=True), Style(reverse=True), Style(color=theme.muted)
+        )
+        for canvas in self.query(Canvas):
+            canvas.palette = palette
+            canvas.refresh()
+
+    async def on_event(self, event: events.Event) -> None:
+        # Keys go straight to the action table, in order, whatever has Textual's focus.
+        if isinstance(event, events.Key):
+            printable = event.character if event.is_printable and event.key != "space" else None
+            self.dashboard.key(printable or event.key)
+        elif isinstance(event, events.Paste):
+            self.dashboard.paste(event.text)
+        elif not isinstance(event, events.AppBlur | events.AppFocus | events.MouseMove):  # Each would restyle.
+            await super().on_event(event)
+
+    def on_resize(self, event: events.Resize) -> None:
+        self.dashboard.size = event.size
+        self.dashboard.draw()
+
+    def on_log_view_status(self, message: LogView.Status) -> None:
+        self.dashboard.log.status = message.text
+        self.dashboard.log.draw()
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self.dashboard.log.viewer:
+            self.dashboard.log.on_click(event)
+
+    def _announce_picture(self) -> None:
+        if not self._picture_due:
+            self._picture_due = True
+            self.dashboard.later(self._take_picture)
+
+    def _take_picture(self) -> None:
+        self._picture_due = False
+        self.dashboard.take_picture()
+        flagged = self.dashboard.totals.flagged
+        title = f"({flagged:,}) slurmtui" if flagged else "slurmtui"
+        if title != self._title_shown and self._driver and not self.is_headless:
+            self._title_shown = title
+            self._driver.write(f"\x1b]2;{title}\x07")
+
+    def _ring(self, jobs: Sequence[Job]) -> None:
+        if self.dashboard.context.settings.bell:
+            self.bell()
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints local variables, and so environments with their secrets."""
+        self._close_messages_no_wait()

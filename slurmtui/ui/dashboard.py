@@ -1,0 +1,301 @@
+"""The dashboard's state, and drawing it. Handlers change the state; nothing here touches Slurm or a file."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from textual.app import App
+from textual.geometry import Region
+from textual.timer import Timer
+
+from slurmtui.actions import key_label, with_keys
+from slurmtui.errors import SlurmtuiError
+from slurmtui.model import Job
+from slurmtui.rows.arrange import View, arrange
+from slurmtui.rows.board import Picture, Totals, totals
+from slurmtui.ui import header
+from slurmtui.ui.canvas import Canvas
+from slurmtui.ui.footer import Prompt, Selection, key_hints
+from slurmtui.ui.layout import pane_areas
+from slurmtui.ui.lines import Line, boxed, fit, wrapped
+from slurmtui.ui.palette import Palette
+from slurmtui.ui.panes.jobs import JobsPane
+from slurmtui.ui.panes.log import LogPane
+from slurmtui.ui.panes.nodes import NodesPane
+from slurmtui.ui.panes.pane import Pane
+from slurmtui.ui.panes.tasks import TasksPane
+from slurmtui.watch.monitor import Monitor
+
+if TYPE_CHECKING:
+    from slurmtui.ui.dialogs.dialog import Dialog
+    from slurmtui.ui.handlers.rerun import PendingRerun
+
+Result = TypeVar("Result")
+_FOLLOW_AFTER = 0.02  # The cursor's row is painted first, and a held key does not open every log on its way.
+_MESSAGE_LASTS = 10
+_MOST_MESSAGE_LINES = 4
+
+
+class Dashboard:
+    def __init__(self, app: App[Any], monitor: Monitor, view: View, palette: Palette) -> None:
+        self.app, self.monitor, self.view, self.palette = app, monitor, view, palette
+        self.context, self.survey = monitor.context, monitor.survey
+        self.actions = with_keys(self.context.settings.keys)
+        self._by_key = {key: action.name for action in self.actions.values() for key in action.keys}
+        self.jobs = JobsPane(palette, self._pane_key("jobs"), self._touched)
+        self.tasks = TasksPane(palette, self._pane_key("tasks"), self._touched)
+        self.nodes = NodesPane(palette, self._pane_key("nodes"), self._touched)
+        self.log = LogPane(palette, self._pane_key("log"), self._touched, self.survey, self.later)
+        self.panes: dict[str, Pane] = {"jobs": self.jobs, "tasks": self.tasks, "nodes": self.nodes, "log": self.log}
+        self.jobs.chosen_columns = self.context.settings.columns
+        self.header, self.footer, self.overlay = Canvas(palette), Canvas(palette), Canvas(palette)
+
+        self.picture, self.totals = Picture(), Totals()
+        self.focus, self.zoomed = "jobs", False
+        self.inside = False  # Keys act on the Tasks pane's cursor, not on the whole row.
+        self.dialog: Dialog | None = None
+        self.prompt: Prompt | None = None
+        self.pending_rerun: PendingRerun | None = None
+        self.undo: list[Callable[[], None]] = []
+        self.theme_name = ""
+        self.size: tuple[int, int] = 80, 24
+        self.lent_terminal = False
+        self.last_save = threading.Event()
+        self.last_save.set()
+        self._message: tuple[str, str] | None = None
+        self._message_timer: Timer | None = None
+        self._following = False
+
+    @property
+    def now(self) -> float:
+        return self.context.cluster.now()
+
+    @property
+    def pane(self) -> Pane:
+        return self.panes[self.focus]
+
+    def _pane_key(self, name: str) -> str:
+        return next(iter(self.actions[f"{name}_pane"].keys), "")
+
+    def key_name(self, action: str) -> str:
+        return key_label(next(iter(self.actions[action].keys), f"the palette's {action}"))
+
+    # Input
+
+    def key(self, key: str) -> None:
+        self.monitor.schedule.note_key()
+        self.log.viewer.rest(False)
+        self.jobs.follows_newest = self.jobs.stay_put = False
+        self._message = None
+        if (taker := self.dialog or self.prompt) is not None:
+            taker.key("escape" if key == "ctrl+c" else key)
+            self.prompt = None if self.prompt and self.prompt.closed else self.prompt
+        elif key in self._by_key:
+            self.run(self._by_key[key])
+        self.draw(follow_now=False)
+
+    def paste(self, text: str) -> None:
+        if (taker := self.dialog or self.prompt) is not None:
+            taker.paste(" ".join(text.splitlines()))
+            self.draw()
+
+    def run(self, name: str) -> None:
+        action = self.actions[name]
+        self._follow()  # The key may have come before the other panes caught up.
+        if action.changes_jobs and not self.context.cluster.own:
+            return self.say(f"These are {self.context.cluster.user}'s jobs, which slurmtui only reads.")
+        try:
+            getattr(import_module(f"slurmtui.ui.handlers.{action.handlers}"), name)(self)
+        except SlurmtuiError as error:
+            self.say_error(error)
+        return None
+
+    def _touched(self, pane: Pane, clicked: bool) -> None:
+        self.monitor.schedule.note_key()
+        self.jobs.follows_newest = False
+        if clicked and not self.dialog:
+            self.go_to(next(name for name, each in self.panes.items() if each is pane))
+        self.draw()
+
+    def go_to(self, pane: str) -> None:
+        self.focus = pane
+        self.inside = pane == "tasks" or (self.inside and pane != "jobs")
+        if pane == "jobs":
+            self.tasks.marked = {}
+            self.tasks.go_to(0)
+
+    def selection(self, marks: bool = True) -> Selection:
+        """The marked work, even where a filter hides it, or else what is under the cursor."""
+        row, tasks = self.jobs.row, self.tasks
+        if row and self.inside and tasks.lists_tasks and tasks.row is row:
+            if marks and tasks.marked:
+                return Selection(
+                    (row,), tuple(e for job in row.jobs for e in job.singly() if e.id in tasks.marked), True
+                )
+            return Selection((row,), tasks.jobs_at(tasks.cursor), part=True)
+        if marks and self.jobs.marked:
+            rows = tuple(self.picture.by_key[key] for key in self.jobs.marked if key in self.picture.by_key)
+            return Selection(rows, tuple(job for each in rows for job in each.jobs))
+        return Selection((row,), row.jobs) if row else Selection()
+
+    @property
+    def lead(self) -> Job | None:
+        """The one job or task that the Log pane shows."""
+        if self.tasks.row is None:
+            return None
+        job = self.tasks.jobs_at(self.tasks.cursor)[0]
+        return job.task(job.waiting[0]) if job.waiting else job
+
+    # Work off the screen's thread
+
+    def later(self, call: Callable[[], object]) -> None:
+        """Run something on the screen's thread, from any thread."""
+        with suppress(RuntimeError):  # The app has just quit.
+            self.app.call_later(call)
+
+    def background(
+        self,
+        work: Callable[[], Result],
+        done: Callable[[Result], object] = lambda _: None,
+        failed: Callable[[SlurmtuiError], object] | None = None,
+    ) -> None:
+        def run() -> None:
+            try:
+                result = work()
+            except SlurmtuiError as error:
+                self.later(partial(finish, failed or self.say_error, error))
+            else:
+                self.later(partial(finish, done, result))
+
+        def finish(call: Callable[[Any], object], outcome: object) -> None:
+            call(outcome)
+            self.take_picture()
+
+        threading.Thread(target=run, daemon=True).start()
+
+    # Messages
+
+    def say(self, text: str, role: str = "text") -> None:
+        """Show a sentence until the next key. One that reports no trouble also goes by itself."""
+        message = self._message = text, role
+        if self._message_timer:
+            self._message_timer.stop()
+
+        def expire() -> None:
+            self._message = None if self._message is message else self._message
+            self.draw_footer()
+
+        self._message_timer = self.app.set_timer(_MESSAGE_LASTS, expire) if role == "text" else None
+        self.draw_footer()
+
+    def say_error(self, error: Exception) -> None:
+        text = str(error)
+        self.say(text + "." * (not text.endswith(".")), "warning")
+
+    # Drawing
+
+    @property
+    def _size(self) -> tuple[int, int]:
+        return max(12, self.size[0]), max(5, self.size[1])
+
+    def take_picture(self) -> None:
+        before, self.picture = self.picture, self.monitor.picture
+        if self.picture.rows is not before.rows:
+            self.totals = totals(self.picture.rows)
+            self.rearrange()
+        self.log.viewer.rest(self.monitor.schedule.resting)
+        self.draw()
+
+    def rearrange(self, view: View | None = None) -> None:
+        """Raises BadInput for a bad filter, and then nothing changes."""
+        rows = arrange(self.picture, view or self.view, self.now)
+        self.view = view or self.view
+        self.jobs.set_rows(rows)
+        if self.inside and (self.jobs.row is None or self.tasks.row is None or self.jobs.row.key != self.tasks.row.key):
+            self.go_to("jobs")
+
+    def draw(self, follow_now: bool = True) -> None:
+        width, height = self._size
+        areas = pane_areas(width, height, self.focus, self.zoomed)
+        for name, pane in self.panes.items():
+            pane.move_to(areas.get(name))
+            pane.active = name == self.focus
+        self._draw_dialog()
+        if self.focus == "jobs" and not follow_now and not self.dialog:
+            self._draw_jobs()
+            if self.prompt or self._message:
+                self.draw_footer()
+            if not self._following:
+                self._following = True
+                self.app.set_timer(_FOLLOW_AFTER, self.draw)
+            return
+        self._following = False
+        self._draw_jobs()
+        self._follow()
+        self.tasks.draw(self.now, self.inside)
+        whole = self.selection(marks=False)
+        lead = self.lead
+        self.nodes.set_jobs([lead, *whole.flagged[:1000], *whole.jobs[:1000]] if lead else [], self.picture)
+        self.nodes.draw(self.now)
+        self.log.set_job(lead, self.picture)
+        self.log.draw()
+        self._draw_header()
+        self.draw_footer()
+        row = self.jobs.row
+        self.app.call_after_refresh(
+            self.monitor.attend, [*([lead] if lead else []), *self.jobs.jobs_in_view(), *(row.troubled if row else ())]
+        )
+
+    def _follow(self) -> None:
+        self.tasks.set_row(self.jobs.row, self.picture)
+
+    def _draw_jobs(self) -> None:
+        self.jobs.draw(self.picture, self.view, self.monitor.pulses.vitals, self.now)
+
+    def _draw_header(self) -> None:
+        context, snapshot, width = self.context, self.picture.snapshot, self._size[0]
+        who = context.cluster.user + (f"@{context.cluster_name}" if self.survey.has_notes else "")
+        label = "DEMO" if context.demo else "" if context.cluster.own else "READ-ONLY"
+        warning = header.trouble(snapshot, self.monitor.problems, context.settings.poll, self.now)
+        self.header.move_to(Region(0, 0, width, 1))
+        self.header.show(
+            [header.header(who, label, warning, self.totals if snapshot.controller.read_at else None, width)]
+        )
+
+    def draw_footer(self) -> None:
+        width, height = self._size
+        message = self._message or (self.pending_rerun and (self.pending_rerun.notice, "bold warning"))
+        lines: list[Line]
+        if self.prompt:
+            example = "words, state:failed, -name:test, node:gpu02, gpus>0, age<2h" * (self.focus != "log")
+            lines = [self.prompt.line(width, example)]
+        elif message:
+            lines = wrapped(*message, width - 1, " ")[:_MOST_MESSAGE_LINES]
+        elif self.dialog:
+            lines = [[]]
+        else:
+            cluster = self.context.cluster
+            lines = [key_hints(self.actions, self.focus, self.selection(), cluster.uid, cluster.own, width)]
+        self.footer.move_to(Region(0, height - len(lines), width, len(lines)))
+        self.footer.show([fit(line, width) for line in lines])
+
+    def _draw_dialog(self) -> None:
+        self.dialog = dialog = None if self.dialog and self.dialog.closed else self.dialog
+        if dialog is None:
+            return self.overlay.move_to(None)
+        screen_width, screen_height = self._size
+        width = (
+            screen_width
+            if screen_width < dialog.widest + 6 and dialog.widest > 72
+            else min(screen_width, dialog.widest)
+        )
+        body = [[(" ", "text"), *line] for line in dialog.lines(width - 4, screen_height - 3)]
+        height = len(body) + 2
+        self.overlay.move_to(
+            Region((screen_width - width) // 2, 1 + min(2, (screen_height - 1 - height) // 2), width, height)
+        )
+        self.overlay.show(boxed(body, width, height, [(f" {dialog.title} ", "bold accent")], dialog.foot(), "accent"))
+        return None

@@ -1,0 +1,132 @@
+"""A form: remarks on top, then fields, then details that scroll."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from slurmtui.errors import BadInput
+from slurmtui.ui.dialogs.dialog import SCROLL, Dialog, Scroll
+from slurmtui.ui.line_edit import LineEdit
+from slurmtui.ui.lines import Line, Span, fit, hints, wrapped
+
+Value = TypeVar("Value")
+_LABEL = 11
+
+
+class Field:
+    """Text to type, or with `choices` one of a few words. A narrow field shares its line."""
+
+    def __init__(self, label: str, text: str = "", choices: Sequence[str] = (), wide: bool = False, blank: str = ""):
+        self.label, self.choices, self.blank = label, choices, blank
+        self.wide = wide or len(choices) > 2
+        self.initial = text
+        self.edit = LineEdit(text)
+
+    @property
+    def text(self) -> str:
+        return self.edit.text
+
+    def read(self, parse: Callable[[str], Value]) -> Value:
+        try:
+            return parse(self.text)
+        except BadInput as error:
+            raise BadInput(f"{self.label}: {error}") from error
+
+    def changed(self, parse: Callable[[str], Value]) -> Value | None:
+        return self.read(parse) if self.text.strip() not in ("", self.initial) else None
+
+    def key(self, key: str) -> None:
+        if not self.choices:
+            return self.edit.key(key)
+        at = self.choices.index(self.text) + {"left": -1, "right": 1, "space": 1}.get(key, 0)
+        by_letter = (choice for choice in self.choices if choice.startswith(key))
+        self.edit = LineEdit(next(by_letter, self.choices[at % len(self.choices)]))
+        return None
+
+    def spans(self, width: int, focused: bool) -> list[Span]:
+        label = (("▸" if focused else " ") + f"{self.label:{_LABEL}}", "bold accent" if focused else "muted")
+        room = width - _LABEL - 2
+        if self.choices:
+            value = [
+                (f"[{each}] ", "bold text") if each == self.text else (f" {each}  ", "muted") for each in self.choices
+            ]
+        elif focused:
+            value = [*self.edit.spans(room, "selected text"), ("" if self.text else self.blank, "selected muted")]
+        else:
+            value = [(self.text or self.blank, "text" if self.text else "muted")]
+        fill = (" ", "selected text" if focused and not self.choices else "text")
+        return [label, *fit(value, room, fill), (" ", "text")]
+
+
+class Form(Dialog):
+    accept = "go on"
+    error = ""
+    busy = ""
+
+    def __init__(self, title: str, fields: Sequence[Field], focus: int = 0) -> None:
+        self.title, self.fields, self._focus = title, fields, focus
+        self._scroll = Scroll()
+
+    def remarks(self, width: int) -> list[Line]:
+        return []
+
+    def details(self, width: int) -> list[Line]:
+        return []
+
+    def edited(self) -> None:
+        self.error = ""
+
+    def submit(self) -> None:
+        raise NotImplementedError
+
+    def lines(self, width: int, height: int) -> Sequence[Line]:
+        top = [*(wrapped(self.error, "bold failed", width, "✗ ") if self.error else []), *self.remarks(width)]
+        fields, focused = self._field_lines(width)
+        details = self.details(width)
+        lines = [*top, *[[]] * bool(top), *fields, *[[]] * bool(details), *details]
+        if self._follow_focus:
+            self._scroll.top = max(0, focused + len(top) + 2 - height)
+        return self._scroll.window(lines, height)
+
+    _follow_focus = False
+
+    def _field_lines(self, width: int) -> tuple[list[Line], int]:
+        lines: list[list[Span]] = []
+        half_full, focused = False, 0
+        for at, field in enumerate(self.fields):
+            shares = not field.wide and width >= 60
+            if not (shares and half_full):
+                lines.append([])
+            lines[-1] += field.spans(width // 2 if shares else width, at == self._focus)
+            half_full = shares and not half_full
+            focused = len(lines) - 1 if at == self._focus else focused
+        return list(lines), focused
+
+    def foot(self) -> Line:
+        if self.busy:
+            return [(f" {self.busy} ", "warning")]
+        choose = [("←→", "choose")] if self.fields[self._focus].choices else []
+        more = [("PgDn", self._scroll.note)] if self._scroll.note else []
+        return hints([("Enter", self.accept), ("Tab", "next"), *choose, *more, ("Esc", "back")])
+
+    def paste(self, text: str) -> None:
+        if not self.fields[self._focus].choices and not self.busy:
+            self.fields[self._focus].edit.insert(text)
+            self.edited()
+
+    def key(self, key: str) -> None:
+        steps = {"tab": 1, "down": 1, "shift+tab": -1, "up": -1}
+        self._follow_focus = key not in ("pageup", "pagedown", "enter")
+        if key == "escape":
+            self.dismiss()
+        elif self.busy:
+            return
+        elif key == "enter":
+            self._scroll.top = 0
+            self.submit()
+        elif key in ("pageup", "pagedown"):
+            self._scroll.top += SCROLL[key]
+        elif key in steps:
+            self._focus = (self._focus + steps[key]) % len(self.fields)
+        else:
+            self.fields[self._focus].key(key)
+            self.edited()

@@ -1,0 +1,140 @@
+"""The form for a rerun: what is not exact or in doubt, what may be changed, and the commands."""
+
+import shlex
+from collections.abc import Callable
+
+from slurmtui.errors import BadInput
+from slurmtui.privacy import redact
+from slurmtui.resubmit import choices as typed
+from slurmtui.resubmit.plan import Choices, Facts, Plan
+from slurmtui.resubmit.planner import make_plan, memory_per_node, propose
+from slurmtui.resubmit.preview import describe
+from slurmtui.resubmit.submit_order import gpu_option
+from slurmtui.sbatch.options import value_of
+from slurmtui.sbatch.script import directives
+from slurmtui.ui.dialogs.form import Field, Form
+from slurmtui.ui.lines import Line, wrapped
+from slurmtui.units import slurm_size, slurm_time
+
+_ON_TOP = {"blocker": ("✗ ", "failed"), "concern": ("! ", "warning"), "refusal": ("! ", "warning")}
+_BELOW = {"note": ("· ", "muted"), "command": ("$ ", "text"), "added": ("", "running"), "removed": ("", "failed")}
+_MOST_REMARKS = 5
+
+
+class RerunForm(Form):
+    accept = "rerun"
+
+    def __init__(self, facts: Facts, send: Callable[["RerunForm"], None]) -> None:
+        self.facts, self._send = facts, send
+        self._by_name = _fields(facts, propose(facts))
+        names = list(self._by_name)
+        doubts = facts.sources[0].request.doubts
+        first = next((name for name in ("options", "arguments") if name in doubts and name in names), "nodes")
+        super().__init__("Rerun", list(self._by_name.values()))
+        self.choices, self.plan = Choices(), Plan()
+        self._described: list[tuple[str, str]] = []
+        self.edited()
+        if any(concern.kind == "guess" for concern in self.plan.concerns):
+            self._focus = names.index(first)
+
+    @property
+    def accepts_environment(self) -> bool:
+        return self._chosen("accept") == "from now on"
+
+    def _chosen(self, name: str) -> str:
+        return self._by_name[name].text if name in self._by_name else ""
+
+    def edited(self) -> None:
+        try:
+            self.choices = self._read()
+        except BadInput as error:
+            self.error = str(error)
+            return
+        self.error, self.plan = "", make_plan(self.facts, self.choices)
+        self._described = describe(self.plan)
+        self.title = f"Rerun {self.plan.summary}"
+
+    def _read(self) -> Choices:
+        field = self._by_name
+        # A field that was emptied means "none", which is a change too.
+        retyped = {
+            name for name in ("options", "arguments") if name in field and field[name].text != field[name].initial
+        }
+        return Choices(
+            nodes=field["nodes"].text,
+            time=field["time"].changed(typed.time_limit),
+            memory=field["memory"].changed(typed.memory),
+            cpus=field["cpus"].changed(typed.count),
+            gpus=field["gpus"].changed(typed.count),
+            partition=field["partition"].changed(str.strip),
+            script="original" if self._chosen("script") == "as it ran" else None,
+            options=field["options"].read(typed.options) if "options" in retyped else None,
+            arguments=field["arguments"].read(typed.words) if "arguments" in retyped else None,
+            variables=field["variables"].read(typed.variables),
+            keep_array_id=self._chosen("array id") == "keep old" or None,
+            one_first=self._chosen("tasks") == "one first",
+        )
+
+    def remarks(self, width: int) -> list[Line]:
+        said = [(kind, text) for kind, text in self._described if kind in _ON_TOP]
+        if len(said) > _MOST_REMARKS + 1:
+            said[_MOST_REMARKS:] = [("concern", f"And {len(said) - _MOST_REMARKS:,} more, listed below.")]
+        lines = [line for kind, text in said for line in wrapped(text, _ON_TOP[kind][1], width, _ON_TOP[kind][0])]
+        return lines or [[("✓ Exact" + (", but for your changes." if self.choices != Choices() else "."), "running")]]
+
+    def details(self, width: int) -> list[Line]:
+        on_top = [entry for entry in self._described if entry[0] in _ON_TOP]
+        rest = on_top[_MOST_REMARKS:] if len(on_top) > _MOST_REMARKS + 1 else []
+        rest += [entry for entry in self._described if entry[0] not in _ON_TOP]
+        looks = {**_ON_TOP, **_BELOW, "diff": ("", "muted")}
+        return [
+            line for kind, text in rest[:500] for line in wrapped(text[:2000], looks[kind][1], width, looks[kind][0])
+        ]
+
+    def submit(self) -> None:
+        if self.plan.orders and not self.plan.blockers and not self.error:
+            self._send(self)
+
+
+def _fields(facts: Facts, proposed: Choices) -> dict[str, Field]:
+    source = facts.sources[0]
+    request, job = source.request, source.jobs[0]
+    asked = [*directives(request.current or request.ran), *request.options]
+    alone = len(facts.sources) == 1
+
+    def prefilled(label: str, had: object, proposal: str | None = None) -> Field:
+        """With several submissions there is no one value to show."""
+        field = Field(label, proposal or (str(had) if had and alone else ""), blank="as it was")
+        field.initial = str(had) if had and alone else ""
+        return field
+
+    memory = memory_per_node(job)
+    fields = {
+        "nodes": Field("Nodes", proposed.nodes, ("same", "any", "other")),
+        "time": prefilled(
+            "Time", job.time_limit and slurm_time(job.time_limit), slurm_time(proposed.time) if proposed.time else None
+        ),
+        "memory": prefilled(
+            "Mem/node", memory and slurm_size(memory), slurm_size(proposed.memory) if proposed.memory else None
+        ),
+        "cpus": prefilled("CPUs/task", value_of(asked, "cpus-per-task")),
+        "gpus": prefilled("GPUs", gpu_option(asked)[1]),
+        "partition": prefilled("Partition", job.partition),
+    }
+    if sum(job.weight for each in facts.sources for job in each.jobs) > 1:
+        fields["tasks"] = Field("Tasks", "all", ("all", "one first"))
+    if any(each.request.edited and each.request.ran for each in facts.sources):
+        fields["script"] = Field("Script", "edited", ("edited", "as it ran"))
+    if any(
+        each.jobs[0].in_array and b"SLURM_ARRAY_JOB_ID" in (each.request.current or each.request.ran or b"")
+        for each in facts.sources
+    ):
+        fields["array id"] = Field("Array id", "new", ("new", "keep old"))
+    if alone:
+        fields["arguments"] = Field("Arguments", redact(shlex.join(request.arguments)), wide=True, blank="none")
+    if alone and "options" in request.doubts:
+        fields["options"] = Field("Options", redact(shlex.join(map(str, request.options))), wide=True, blank="none")
+    fields["variables"] = Field("Variables", wide=True, blank="NAME=value to add")
+    if any(concern.kind == "environment" for concern in make_plan(facts, proposed).concerns):
+        fields["accept"] = Field("Accept env", "this once", ("this once", "from now on"), wide=True)
+    return fields

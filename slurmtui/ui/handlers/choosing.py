@@ -1,0 +1,100 @@
+"""Choosing which jobs are shown, in what order, and which are marked."""
+
+from slurmtui.errors import BadInput
+from slurmtui.rows.columns import COLUMNS
+from slurmtui.text import span
+from slurmtui.ui.dashboard import Dashboard
+from slurmtui.ui.footer import Prompt
+from slurmtui.ui.panes.jobs import JobsPane
+from slurmtui.ui.panes.tasks import TasksPane
+
+_HISTORIES = [days * 86400 for days in (1, 3, 7, 14, 30, 90, 365)]
+
+
+def filter(ui: Dashboard) -> None:
+    if ui.focus == "log":
+        ui.prompt = Prompt("search", "", lambda _: "", lambda text: _search(ui, text))
+        return
+
+    def typed(text: str) -> str:
+        try:
+            ui.rearrange(ui.view._replace(filter=text.strip()))
+        except BadInput as error:
+            return str(error)
+        return ""
+
+    def done(text: str | None) -> None:
+        typed(text or "")
+
+    ui.go_to("jobs")
+    ui.prompt = Prompt("filter", ui.view.filter, typed, done)
+
+
+def _search(ui: Dashboard, text: str | None) -> None:
+    try:
+        ui.log.viewer.search(text or "")
+    except BadInput as error:
+        ui.say_error(error)
+
+
+def _marking(ui: Dashboard) -> JobsPane | TasksPane:
+    return ui.tasks if ui.inside and ui.tasks.lists_tasks else ui.jobs
+
+
+def _set_marks(pane: JobsPane | TasksPane, indices: range) -> None:
+    pane.marked.update(dict.fromkeys(key for index in indices for key in pane.keys_of(index)))
+
+
+def mark(ui: Dashboard) -> None:
+    pane = _marking(ui)
+    if not pane.count:
+        return
+    if pane.is_marked(pane.cursor):
+        for key in pane.keys_of(pane.cursor):
+            pane.marked.pop(key, None)
+    else:
+        _set_marks(pane, range(pane.cursor, pane.cursor + 1))
+    pane.move(1)
+
+
+def mark_range(ui: Dashboard) -> None:
+    pane = _marking(ui)
+    last = next(reversed(pane.marked), None)
+    # From the end, since in the Tasks pane a task is also in a group above.
+    anchor = next((index for index in reversed(range(pane.count)) if last in pane.keys_of(index)), pane.cursor)
+    _set_marks(pane, range(min(anchor, pane.cursor), min(pane.count, max(anchor, pane.cursor) + 1)))
+
+
+def mark_all(ui: Dashboard) -> None:
+    pane = _marking(ui)
+    before = len(pane.marked)
+    _set_marks(pane, range(pane.count))
+    if len(pane.marked) == before:
+        pane.marked.clear()
+
+
+def sort(ui: Dashboard) -> None:
+    from slurmtui.ui.dialogs.dialog import Chooser
+
+    items = {"": ("flagged first", ""), **{name: (name, "") for name in COLUMNS if name != "log"}}
+
+    def choose(name: str) -> None:
+        ui.rearrange(ui.view._replace(sort=name, reverse=False))
+        ui.jobs.go_to(0)
+
+    ui.dialog = Chooser("Sort by", items, choose, start=ui.view.sort)
+
+
+def reverse(ui: Dashboard) -> None:
+    ui.rearrange(ui.view._replace(sort=ui.view.sort or "job", reverse=not ui.view.reverse))
+    ui.jobs.go_to(0)
+
+
+def widen(ui: Dashboard) -> None:
+    snapshot = ui.picture.snapshot
+    wider = next((each for each in _HISTORIES if each > snapshot.history_wanted), None)
+    if not snapshot.has_accounting or wider is None:
+        return ui.say("There is no more history to show." if wider else "For more, start with --since.")
+    ui.survey.poller.widen(wider)
+    ui.monitor.schedule.refresh()
+    return ui.say(f"Showing the last {span(wider)}.")

@@ -1,0 +1,146 @@
+"""The details of one job or array, and what its node is doing now. Slurm is asked only on the key."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from slurmtui.control.usage import Gauge, gauges, memory_warning, read_steps, spread
+from slurmtui.errors import Refused, SlurmtuiError
+from slurmtui.model import Job, Step
+from slurmtui.privacy import redact
+from slurmtui.resubmit.request import recover
+from slurmtui.rows.columns import clock
+from slurmtui.rows.row import Row
+from slurmtui.rows.summary import job_summary
+from slurmtui.text import minutes, size
+from slurmtui.ui.dashboard import Dashboard
+from slurmtui.ui.handlers.info import Block, heading, paragraph, report
+from slurmtui.ui.handlers.outside import running_on_node
+from slurmtui.ui.lines import Line, bar, cell
+
+_MOST_SCRIPT_LINES = 2000
+_BAR = 14
+
+
+def _gauges(found: Sequence[Gauge]) -> Block:
+    def line(gauge: Gauge) -> Line:
+        if gauge.fraction is None:
+            return [(f"{gauge.label:8}", "muted"), (gauge.text, "text")]
+        role = "warning" if gauge.fraction >= 0.9 and gauge.label in ("Time", "Memory") else "running"
+        shape = bar([(min(1, gauge.fraction), role)], _BAR)
+        return [(f"{gauge.label:8}", "muted"), *shape, (f" {gauge.fraction:4.0%}  ", role), (gauge.text, "text")]
+
+    return lambda _: [line(gauge) for gauge in found]
+
+
+def _steps(steps: Sequence[Step]) -> Block:
+    def line(step: Step) -> Line:
+        used, memory = (
+            minutes(step.elapsed) if step.elapsed is not None else "",
+            size(step.max_rss) if step.max_rss else "",
+        )
+        ending = f"{step.state} {step.exit if step.exit.bad else ''}"
+        return [
+            (f"{step.id:7}{cell(step.name, 16)} ", "text"),
+            (cell(ending, 20), "failed" if step.exit.bad else "muted"),
+            (f"{used:>6}{memory:>8}  {step.node_list}", "muted"),
+        ]
+
+    return lambda _: [line(step) for step in steps]
+
+
+def _section(title: str, read: Callable[[], list[Block]]) -> list[Block]:
+    """One source that fails does not hide what the others say."""
+    try:
+        blocks = read()
+    except SlurmtuiError as error:
+        blocks = [paragraph(str(error), "warning")]
+    return [heading(title), *blocks] if blocks else []
+
+
+def details(ui: Dashboard) -> None:
+    selection, job = ui.selection(marks=False), ui.lead
+    if job is None:
+        raise Refused("There is no job to show")
+    row, context, picture = ui.picture.row_of(job), ui.context, ui.picture
+    whole_array = row.is_array and sum(each.weight for each in selection.jobs) > 1
+    cluster, accounting = context.cluster, picture.snapshot.has_accounting
+
+    def over_tasks() -> list[Block]:
+        found, advice = spread(row.jobs, cluster.steps([row.id]) if accounting else [])
+        return [_gauges(found), paragraph(f"Next time ask for {advice}", "text")] if found else []
+
+    def use() -> list[Block]:
+        steps = read_steps(cluster, job, accounting)
+        ui.jobs.memory_warnings[job.attempt] = memory_warning(job, steps)
+        return [_gauges(gauges(job, steps, ui.now)), *([heading("Steps"), _steps(steps)] if steps else [])]
+
+    def read() -> list[Block]:
+        alone = row._replace(
+            jobs=(job,), earlier=(), troubled=tuple(each for each in row.troubled if each.attempt == job.attempt)
+        )
+        blocks = _section("Over the completed tasks", over_tasks) if whole_array else []
+        blocks += [
+            heading(f"{job.id} {job.state}"),
+            *(paragraph(*said) for said in job_summary(alone, picture, ui.now)),
+        ]
+        if job.is_launch:
+            return blocks
+        blocks += _section("Request against use", use) if job.start else []
+        blocks += _section("Attempts", lambda: _attempts(ui, row, job))
+        blocks += _section("Submitted", lambda: _submission(ui, row, job))
+        return blocks + _section("Slurm's record", lambda: _verbatim(redact(cluster.raw_record(job))))
+
+    report(ui, f"{row.id if whole_array else job.id} {job.name}", read)
+
+
+def _attempts(ui: Dashboard, row: Row, job: Job) -> list[Block]:
+    notes = ui.picture.notes
+    attempts = [*map(notes.as_it_ended, row.attempts(job))]
+    attempts += [row.latest(job)] * (row.latest(job) is not job)
+    lines = [
+        f"{each.id}  {clock(each.submit)}  {each.state} {each.exit if each.exit.bad else ''} {each.node_list}"
+        for each in attempts
+    ]
+    return [paragraph(line, "text") for line in lines] if len(lines) > 1 else []
+
+
+def _submission(ui: Dashboard, row: Row, job: Job) -> list[Block]:
+    cluster = ui.context.cluster
+    line = job.submit_line
+    if not line and ui.picture.snapshot.has_accounting:
+        line = next((each.submit_line for each in cluster.look_up([job.raw_id]) if each.submit == job.submit), "")
+    blocks = [paragraph(f"in {job.work_dir}", "muted"), *([paragraph(redact(line), "text")] if line else [])]
+    if job.interactive or not cluster.own:
+        return blocks
+    request = recover(ui.context, job._replace(submit_line=line), [job._replace(submit_line=line), *row.records[:1]])
+    if script := request.ran or request.current:
+        title = "Script as it ran" if request.ran else "Script as the file is now"
+        blocks += [heading(title), *_verbatim(redact(os.fsdecode(script)))]
+    return blocks
+
+
+def _verbatim(text: str) -> list[Block]:
+    return [paragraph(line.expandtabs(4)[:2000], "text") for line in text.strip("\n").split("\n")[:_MOST_SCRIPT_LINES]]
+
+
+def live_use(ui: Dashboard) -> None:
+    job, node = running_on_node(ui)
+    cluster = ui.context.cluster
+
+    def memory() -> list[Block]:
+        steps = read_steps(cluster, job, ui.picture.snapshot.has_accounting)
+        ui.jobs.memory_warnings[job.attempt] = memory_warning(job, steps)
+        return [_gauges([gauge for gauge in gauges(job, steps, ui.now) if gauge.label != "GPU"])]
+
+    def gpus() -> list[Block]:
+        lines = cluster.gpu_usage(job, node) if job.tres.gpus else []
+        return (
+            [
+                paragraph("index, model, use, memory used, memory in all", "muted"),
+                *(paragraph(line, "text") for line in lines),
+            ]
+            if lines
+            else []
+        )
+
+    report(ui, f"{job.id} {job.name} now", lambda: _section("The job", memory) + _section(f"Its GPUs on {node}", gpus))

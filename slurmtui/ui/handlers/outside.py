@@ -1,0 +1,145 @@
+"""Handing things to other programs: the pager, the editor, a shell, the clipboard."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+
+from textual.app import SuspendNotSupported
+
+from slurmtui.errors import Refused
+from slurmtui.ids import compact_ids
+from slurmtui.logs.files import open_log
+from slurmtui.model import Job
+from slurmtui.text import clean
+from slurmtui.ui.dashboard import Dashboard
+
+_TAKE_A_LINE_NUMBER = ("less", "more", "vi", "vim", "nvim", "view", "nano", "emacs", "micro", "kak")
+
+
+def _lend_terminal(ui: Dashboard, words: Sequence[str], banner: str = "") -> None:
+    error, status = "", 0
+    ui.lent_terminal = True
+    try:
+        with ui.app.suspend():
+            # An exception that left this block would skip the resume.
+            try:
+                if banner:
+                    print(clean(banner), flush=True)
+                status = subprocess.call(words)
+            except OSError as failure:
+                error = f"Cannot run {words[0]}: {failure.strerror}."
+    except SuspendNotSupported:
+        error = "This terminal cannot be handed over."
+    # A Ctrl+C that was meant for the other program reaches us once the loop runs again.
+    ui.app.set_timer(0.2, lambda: setattr(ui, "lent_terminal", False))
+    if error or status:
+        ui.say(error or f"{os.path.basename(words[0])} ended with status {status}.", "warning")
+
+
+def _open_log(ui: Dashboard, setting: str) -> None:
+    path, line = ui.log.viewer.path, ui.log.viewer.top_line_number
+    if path is None:
+        raise Refused("There is no log to open")
+    try:
+        words = shlex.split(setting)
+    except ValueError as error:
+        raise Refused(f"Cannot read {setting!r} as a command: {error}") from error
+    if line and os.path.basename(words[0]) in _TAKE_A_LINE_NUMBER:
+        words.append(f"+{line}")
+
+    def check() -> None:
+        with open_log(path):  # A pipe would hang the pager, and so would a dead mount.
+            pass
+
+    ui.background(check, lambda _: _lend_terminal(ui, [*words, os.path.abspath(path)]))
+
+
+def page_log(ui: Dashboard) -> None:
+    _open_log(ui, os.environ.get("PAGER", "").strip() or "less -R")
+
+
+def edit_log(ui: Dashboard) -> None:
+    _open_log(ui, os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip() or "vi")
+
+
+def running_on_node(ui: Dashboard) -> tuple[Job, str]:
+    """The selected running job, and the node that is chosen for it."""
+    running = [job for job in ui.selection(marks=False).jobs if job.state == "RUNNING"]
+    if not running:
+        raise Refused("That needs a running job")
+    node = ui.nodes.node or ""
+    if job := next((job for job in running if node in job.nodes), None):
+        return job, node
+    if ui.focus == "nodes":
+        raise Refused(f"Nothing of it runs on {node} now")
+    return running[0], running[0].nodes[0]
+
+
+def shell(ui: Dashboard) -> None:
+    job, node = running_on_node(ui)
+    context = ui.context
+
+    def command() -> list[str]:
+        if script := context.finder.attach_script(job, ui.picture.row_of(job).attempts(job)):
+            worker = job.nodes.index(node)
+            return ["bash", script, *[str(worker)] * bool(worker)]
+        if context.settings.shell == "ssh" and not context.demo:
+            return ["ssh", "--", node]
+        return context.cluster.shell_command(job, node)
+
+    ui.background(
+        command, lambda words: _lend_terminal(ui, words, f"A shell in {job.id} on {node}. Exit it to go back.")
+    )
+
+
+def copy(ui: Dashboard) -> None:
+    selection, job = ui.selection(), ui.lead
+    if job is None:
+        raise Refused("There is nothing to copy")
+    if ui.focus == "log":
+        text = ui.log.viewer.path or ""
+    elif ui.focus == "nodes":
+        text = ui.nodes.node or ""
+    elif ui.focus == "tasks" and not ui.tasks.marked and ui.tasks.cursor < len(ui.tasks.groups):
+        text = ui.tasks.groups[ui.tasks.cursor].ids
+    elif ui.focus == "tasks" and not ui.tasks.lists_tasks and selection.rows[0].troubled and job.ended:
+        text = ui.picture.finding(job).evidence or ui.picture.finding(job).summary
+    elif selection.part:
+        text = " ".join(compact_ids(selection.jobs))
+    else:
+        text = " ".join(member.id for row in selection.rows for member in row.members or (row,))
+    _to_clipboard(ui, text)
+
+
+def copy_cause(ui: Dashboard) -> None:
+    job = ui.lead
+    if job is None or not job.ended:
+        raise Refused("There is no cause to copy")
+    _to_clipboard(ui, ui.picture.finding(job).evidence or ui.picture.finding(job).summary)
+
+
+def _to_clipboard(ui: Dashboard, text: str) -> None:
+    if not (text := clean(text)):
+        raise Refused("There is nothing to copy")
+
+    def through_tmux() -> None:
+        # By default tmux ignores the escape code. Before 3.2 it has no -w, and keeps the text to itself.
+        for words in (["tmux", "load-buffer", "-w", "-"], ["tmux", "load-buffer", "-"]):
+            with suppress(OSError, subprocess.SubprocessError):
+                subprocess.run(words, input=text.encode(), capture_output=True, timeout=5, check=True)
+                return
+
+    ui.app.copy_to_clipboard(text)
+    if os.environ.get("TMUX"):
+        ui.background(through_tmux)
+    ui.say(f"Copied {text[:200]}")
+
+
+def suspend(ui: Dashboard) -> None:
+    ui.app.action_suspend_process()
+
+
+def quit(ui: Dashboard) -> None:
+    ui.app.exit()

@@ -1,0 +1,174 @@
+"""The r key: plan, wait a moment in which nothing changes, plan again, and go if it is still the same."""
+
+import time
+from collections.abc import Sequence
+
+from slurmtui.errors import Refused, SlurmtuiError
+from slurmtui.model import Job
+from slurmtui.resubmit.environment import describe
+from slurmtui.resubmit.execute import Outcome, carry_out
+from slurmtui.resubmit.facts import ACCEPTED, gather, rerun_targets
+from slurmtui.resubmit.plan import Choices, Facts, Plan
+from slurmtui.resubmit.planner import make_plan
+from slurmtui.rows.flags import has_failed
+from slurmtui.ui.dashboard import Dashboard
+from slurmtui.ui.dialogs.rerun_form import RerunForm
+
+GRACE = 5
+
+
+def rerun(ui: Dashboard) -> None:
+    _begin(ui, with_form=False)
+
+
+def rerun_form(ui: Dashboard) -> None:
+    _begin(ui, with_form=True)
+
+
+def _begin(ui: Dashboard, with_form: bool) -> None:
+    jobs, uid = ui.selection().jobs, ui.context.cluster.uid
+    if not jobs:
+        return ui.say("There is no job to rerun.")
+    # Only the form reruns work that did not fail, and only when nothing that is selected did.
+    any_state = with_form and not any(has_failed(job, uid) for job in jobs)
+    targets = rerun_targets([job for job in jobs if job.ended] if any_state else jobs, ui.picture, uid, any_state)
+    earlier = ui.pending_rerun
+    if earlier and earlier.waiting and with_form:
+        earlier.drop()
+    elif earlier and {job.attempt for job in targets} & {job.attempt for job in earlier.targets}:
+        return None  # Pressed twice.
+    ui.pending_rerun = PendingRerun(ui, targets or jobs, any_state, with_form, earlier)
+    return None
+
+
+class PendingRerun:
+    """One press of the key, from then until Slurm has the rerun or it is dropped."""
+
+    def __init__(
+        self, ui: Dashboard, targets: Sequence[Job], any_state: bool, with_form: bool, earlier: "PendingRerun | None"
+    ) -> None:
+        self._ui, self.targets, self._any_state, self._with_form = ui, targets, any_state, with_form
+        self._earlier = earlier  # Still counting down, while the user has moved on to the next failure.
+        self.notice = "Reading how it was submitted…"
+        self.waiting = True
+        self._over = False
+        self._hurried = False
+        self._plan: Plan | None = None
+        self._due = 0.0
+        ui.background(self._gather, self._planned, self._failed)
+
+    def _gather(self, choices: Choices = Choices()) -> tuple[Facts, Plan]:  # noqa: B008  It is immutable.
+        facts = gather(self._ui.survey, self.targets, self._any_state)
+        return facts, make_plan(facts, choices)
+
+    def _planned(self, result: tuple[Facts, Plan]) -> None:
+        facts, plan = result
+        if self._over:
+            return
+        if not plan.orders and not (self._with_form and facts.sources):
+            self._failed(Refused("; ".join(plan.refusals)))
+        elif self._with_form or plan.concerns or plan.blockers:
+            self._open_form(facts)
+        else:
+            self._plan, self._due = plan, time.monotonic() + GRACE
+            self._tick()
+
+    def _open_form(self, facts: Facts, remark: str = "") -> None:
+        self._end()
+        if self._ui.dialog or self._ui.prompt:  # Keys meant for something else must not land in it.
+            return self._ui.say(
+                f"Not rerun yet: it needs a look first. Press {self._ui.key_name('rerun')} again.", "warning"
+            )
+        self._ui.dialog = RerunForm(facts, self._form_sent)
+        return self._ui.say(remark, "warning") if remark else None
+
+    def _tick(self) -> None:
+        if self._over or not self.waiting or self._plan is None:
+            return
+        left = self._due - time.monotonic()
+        if self._hurried or left <= 0.05:
+            self._go(self._plan, Choices())
+        else:
+            keys = f"Enter now · {self._ui.key_name('undo')} take back"
+            self.notice = f"Rerun {self._plan.summary} in {round(left)} s · {keys}"
+            self._ui.app.set_timer(min(1, left), self._tick)
+        self._ui.draw_footer()
+
+    def hurry(self) -> None:
+        self._hurried = True
+        self._tick()
+
+    def drop(self) -> None:
+        self._end()
+        self._ui.say("Taken back: nothing was rerun.")
+
+    def _form_sent(self, form: RerunForm) -> None:
+        form.dismiss()
+        self._over, self._earlier, self._ui.pending_rerun = False, self._ui.pending_rerun, self
+        self._go(form.plan, form.choices, form)
+
+    def _go(self, plan: Plan, choices: Choices, form: RerunForm | None = None) -> None:
+        ui = self._ui
+        self.waiting, self.notice = False, f"Rerunning {plan.summary}…"
+
+        def progress(text: str) -> None:
+            self.notice = text
+            ui.later(ui.draw_footer)
+
+        def work() -> Outcome | Facts:
+            facts, fresh = self._gather(choices)
+            if not fresh.orders:
+                raise Refused("; ".join(fresh.refusals))
+            if fresh.essence != plan.essence:
+                return facts
+            outcome = carry_out(ui.survey, fresh, progress)
+            if form and form.accepts_environment and outcome.sent:
+                ui.context.store.actions.put("preferences", {ACCEPTED + describe(facts.environment): True})
+            return outcome
+
+        ui.background(work, lambda result: self._done(result, plan, form), self._failed)
+
+    def _done(self, result: Outcome | Facts, plan: Plan, form: RerunForm | None) -> None:
+        ui = self._ui
+        if isinstance(result, Facts) and form is None:
+            return self._open_form(result, "Things changed while it waited, so nothing was rerun yet.")
+        self._end()
+        if isinstance(result, Facts) or (not result.sent and isinstance(result.errors[0], Refused)):
+            if form and not (ui.dialog or ui.prompt):  # What was typed is kept.
+                form.closed, form.facts, ui.dialog = False, result if isinstance(result, Facts) else form.facts, form
+                form.edited()
+            return ui.say(
+                "Things changed, so nothing was rerun yet." if isinstance(result, Facts) else str(result), "warning"
+            )
+        ui.monitor.changed()
+        ui.jobs.marked.clear()
+        ui.tasks.marked.clear()
+        if result.sent:
+            ui.undo.append(lambda: _offer_to_cancel(ui, result))
+        left_out = "".join(f" Left out: {refusal}." for refusal in plan.refusals)
+        return ui.say(f"{result}{left_out}", "warning" if result.left or result.warnings or left_out else "text")
+
+    def _failed(self, error: SlurmtuiError) -> None:
+        if not self._over:
+            self._end()
+            self._ui.say_error(error)
+
+    def _end(self) -> None:
+        self._over, self.waiting = True, False
+        pending = self._ui.pending_rerun
+        while pending and pending._over:
+            pending = pending._earlier
+        self._ui.pending_rerun = pending
+
+
+def _offer_to_cancel(ui: Dashboard, outcome: Outcome) -> None:
+    from slurmtui.ids import parse_refs
+    from slurmtui.rows.arrange import named_rows
+    from slurmtui.ui.handlers.control import ask_to_cancel
+
+    rows = named_rows(ui.picture, parse_refs(" ".join(each.id for each in outcome.sent)))
+    live = [job for row in rows.values() for job in row.jobs if job.running or job.pending]
+    if live:
+        ask_to_cancel(ui, live, "The rerun has gone to Slurm, so it can only be cancelled.")
+    else:
+        ui.say("The rerun has already ended.")

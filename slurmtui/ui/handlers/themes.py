@@ -1,0 +1,41 @@
+"""Choosing a theme, with each shown as the cursor rests on it."""
+
+from typing import TYPE_CHECKING, cast
+
+from slurmtui.errors import BadInput
+from slurmtui.settings.theme import Theme, load_theme, save_choice, theme_files
+from slurmtui.ui.dashboard import Dashboard
+from slurmtui.ui.dialogs.dialog import Chooser
+
+if TYPE_CHECKING:
+    from slurmtui.ui.app import SlurmtuiApp
+
+
+def theme(ui: Dashboard) -> None:
+    app, before = cast("SlurmtuiApp", ui.app), ui.palette.theme
+
+    def read() -> dict[str, Theme | BadInput]:
+        found: dict[str, Theme | BadInput] = {}
+        for name in theme_files():
+            try:
+                found[name] = load_theme(name)
+            except BadInput as error:
+                found[name] = error
+        return found
+
+    def offer(themes: dict[str, Theme | BadInput]) -> None:
+        def preview(name: str | None) -> bool:
+            chosen = before if name is None else themes[name]
+            if isinstance(chosen, BadInput):
+                ui.say_error(chosen)
+            app.use_theme(before if isinstance(chosen, BadInput) else chosen)
+            return isinstance(chosen, Theme)
+
+        def choose(name: str) -> None:
+            if preview(name):
+                ui.theme_name = name
+                ui.background(lambda: None if ui.context.demo else save_choice(name, ui.context.settings.theme))
+
+        ui.dialog = ui.dialog or Chooser("Theme", {name: (name, "") for name in themes}, choose, preview, ui.theme_name)
+
+    ui.background(read, offer)

@@ -1,0 +1,85 @@
+"""Going through the flags, dismissing them, and taking that back."""
+
+import threading
+from collections.abc import Callable, Sequence
+
+from slurmtui.ids import compact_ids
+from slurmtui.model import Job
+from slurmtui.rows.notes import dismissals_for
+from slurmtui.text import listed
+from slurmtui.ui.dashboard import Dashboard
+
+
+def next_flag(ui: Dashboard) -> None:
+    if ui.inside and (later := [at for at in ui.tasks.flagged_items() if at > ui.tasks.cursor]):
+        return ui.tasks.go_to(later[0])
+    flagged = [at for at, row in enumerate(ui.jobs.rows) if row.flagged]
+    if not flagged:
+        return ui.say("Nothing that is shown is flagged.")
+    ui.jobs.go_to(next((at for at in flagged if at > ui.jobs.cursor), flagged[0]))
+    return ui.go_to("jobs") if ui.inside else None
+
+
+def dismiss(ui: Dashboard) -> None:
+    selection = ui.selection()
+    one_task = selection.part and (ui.tasks.marked or ui.tasks.cursor >= len(ui.tasks.groups))
+    _dismiss(ui, selection.flagged, whole_causes=not one_task)
+    ui.jobs.marked.clear()
+    ui.tasks.marked.clear()
+
+
+def dismiss_all(ui: Dashboard) -> None:
+    _dismiss(ui, [job for row in ui.jobs.rows for job in row.flagged], whole_causes=True)
+
+
+def _dismiss(ui: Dashboard, jobs: Sequence[Job], whole_causes: bool) -> None:
+    if not jobs:
+        return ui.say("There is no flag to dismiss.")
+    findings = ui.picture.findings
+    known = {job: findings[job.attempt] for job in jobs if whole_causes and job.attempt in findings}
+    records = dismissals_for(jobs, known)
+    names = listed(compact_ids(jobs))[:200]
+
+    def restore() -> None:
+        save(ui, lambda: ui.context.store.save("dismissals", dict.fromkeys(records)))
+        ui.say(f"{names} is flagged again.")
+
+    # The row sinks among the ended jobs, and the next flag is where the user wants to be.
+    ui.jobs.stay_put = not ui.inside
+    save(ui, lambda: ui.context.store.save("dismissals", records))
+    ui.undo.append(restore)
+    return ui.say(f"Dismissed {names}. {ui.key_name('undo')} takes it back.")
+
+
+def undo(ui: Dashboard) -> None:
+    if ui.pending_rerun and ui.pending_rerun.waiting:
+        ui.pending_rerun.drop()
+    elif ui.pending_rerun:
+        ui.say("It is on its way to Slurm. Press again in a moment to cancel it.")
+    elif ui.undo:
+        ui.undo.pop()()
+    else:
+        ui.say("There is nothing to take back.")
+
+
+def bookmark(ui: Dashboard) -> None:
+    keys = [member.key for row in ui.selection().rows for member in row.members or (row,)]
+    wanted = not ui.picture.notes.bookmarks.issuperset(keys)
+    save(ui, lambda: ui.context.store.actions.put("bookmarks", dict.fromkeys(keys, wanted or None)))
+
+
+def save(ui: Dashboard, write: Callable[[], None]) -> None:
+    """Write off the screen's thread, in the order of the keys. What cannot be saved still holds until slurmtui ends."""
+    before, done = ui.last_save, threading.Event()
+    ui.last_save = done
+
+    def work() -> None:
+        before.wait()
+        try:
+            write()
+        finally:
+            done.set()
+            ui.survey.read_notes(from_disk=False)
+            ui.survey.redraw()
+
+    ui.background(work)

@@ -1,0 +1,48 @@
+"""One line of typed text.
+
+Textual's Input takes keys only once it is mounted and focused, so what is typed straight after `/` would run as
+commands. This has them from the next key on.
+"""
+
+from rich.cells import cell_len
+
+from slurmtui.text import clean
+from slurmtui.ui.lines import Span
+
+MAX_TEXT = 100_000
+
+
+class LineEdit:
+    def __init__(self, text: str = "") -> None:
+        self.text = text
+        self._at = len(text)
+
+    def insert(self, text: str) -> None:
+        text = text[: max(0, MAX_TEXT - len(self.text))]
+        self.text = self.text[: self._at] + text + self.text[self._at :]
+        self._at += len(text)
+
+    def key(self, key: str) -> None:
+        """Edit as a shell does."""
+        at, text = self._at, self.text
+        word_start = text.rfind(" ", 0, len(text[:at].rstrip())) + 1
+        moves = {"left": at - 1, "right": at + 1, "home": 0, "ctrl+a": 0, "end": len(text), "ctrl+e": len(text)}
+        cuts = {"backspace": at - 1, "delete": at + 1, "ctrl+u": 0, "ctrl+k": len(text), "ctrl+w": word_start}
+        if len(key) == 1 or key == "space":
+            self.insert(" " if key == "space" else key)
+        elif key in moves:
+            self._at = max(0, min(len(text), moves[key]))
+        elif key in cuts:
+            start, end = sorted((at, max(0, cuts[key])))
+            self.text, self._at = text[:start] + text[end:], start
+
+    def spans(self, width: int, role: str = "text") -> list[Span]:
+        """The part round the caret."""
+        before = clean(self.text[max(0, self._at - width) : self._at])
+        while before and cell_len(before) > width - 2:
+            before = before[1:]
+        return [
+            (before, role),
+            (self.text[self._at : self._at + 1] or " ", "reverse text"),
+            (self.text[self._at + 1 :], role),
+        ]

@@ -1,0 +1,110 @@
+"""What the panes share: a border with a title, and for three of them a list with a cursor."""
+
+from collections.abc import Callable, Sequence
+
+from textual import events
+
+from slurmtui.ui.canvas import Canvas
+from slurmtui.ui.lines import Line, boxed, fit
+from slurmtui.ui.palette import Palette
+
+_WHEEL_ROWS = 3
+
+Touched = Callable[["Pane", bool], None]  # Called after the mouse was used on a pane, with whether it clicked.
+
+
+class Pane(Canvas):
+    def __init__(self, palette: Palette, key: str, touched: Touched) -> None:
+        super().__init__(palette)
+        self.key = key
+        self.active = False
+        self._touched = touched
+
+    @property
+    def inner(self) -> tuple[int, int]:
+        return (self.area.width - 2, self.area.height - 2) if self.area else (40, 10)
+
+    def frame(self, name: str, scope: Line, body: Sequence[Line], foot: Line = ()) -> None:
+        if self.area:
+            title = [(f" {self.key} {name} ", "bold accent" if self.active else "muted"), *scope]
+            self.show(boxed(body, *self.area.size, title, foot, "accent" if self.active else "border"))
+
+    def move(self, rows: int) -> None:
+        raise NotImplementedError
+
+    def jump(self, to_end: bool) -> None:
+        raise NotImplementedError
+
+    def on_click(self, event: events.Click) -> None:
+        self._touched(self, True)
+
+
+class ListPane(Pane):
+    """Draws only the items that are in view, so their number costs nothing."""
+
+    count = 0
+    cursor = 0
+    _top = 0
+    _item_at: Sequence[int | None] = ()  # For each line of the body.
+
+    def item(self, index: int, width: int) -> Sequence[Line]:
+        raise NotImplementedError
+
+    def is_marked(self, index: int) -> bool:
+        return False
+
+    def go_to(self, index: int) -> None:
+        self.cursor = max(0, min(self.count - 1, index))
+
+    def move(self, rows: int) -> None:
+        self.go_to(self.cursor + rows)
+
+    def jump(self, to_end: bool) -> None:
+        self.go_to(self.count if to_end else 0)
+
+    @property
+    def in_view(self) -> range:
+        return range(self._top, min(self.count, self._top + self.inner[1]))
+
+    def listing(self, head: Sequence[Line], pointed: bool = True) -> list[Line]:
+        """The fixed lines on top, and below them the items round the cursor."""
+        width, height = self.inner
+        room = max(1, height - len(head))
+        # Half a page at a time: scrolling by one row repaints them all on every key.
+        if not self._top <= self.cursor < self._top + room:
+            self._top = self.cursor - room // 2
+        self._top = max(0, min(self._top, self.count - room))
+        while True:
+            lines: list[Line] = []
+            owners: list[int | None] = []
+            for index in range(self._top, self.count):
+                if len(lines) >= room:
+                    break
+                for number, line in enumerate(self.item(index, width - 1)):
+                    lines.append(self._decorated(line, index, number == 0, pointed, width))
+                    owners.append(index)
+            if self._top >= self.cursor or self.cursor in owners[:room]:
+                break
+            self._top += 1
+        self._item_at = [*[None] * len(head), *owners]
+        return [*head, *lines]
+
+    def _decorated(self, line: Line, index: int, first: bool, pointed: bool, width: int) -> Line:
+        here = pointed and first and index == self.cursor
+        marked = first and self.is_marked(index)
+        line = [("◆" if marked else "▸" if here else " ", "accent" if marked or self.active else "muted"), *line]
+        if here and self.active:
+            return [(text, f"selected {role}") for text, role in fit(line, width)]
+        return line
+
+    def on_click(self, event: events.Click) -> None:
+        if 0 < event.y <= len(self._item_at) and (index := self._item_at[event.y - 1]) is not None:
+            self.go_to(index)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.move(_WHEEL_ROWS)
+        self._touched(self, False)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.move(-_WHEEL_ROWS)
+        self._touched(self, False)

@@ -1,0 +1,181 @@
+"""The Tasks pane: an array's map, groups and single tasks, or one job's summary and steps."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+
+from slurmtui.model import FAILURES, Job, Step
+from slurmtui.rows.board import Picture
+from slurmtui.rows.groups import Group, groups_of
+from slurmtui.rows.outlook import is_straggler, outlook, typical_time
+from slurmtui.rows.row import Row
+from slurmtui.rows.summary import job_summary
+from slurmtui.rows.wording import fate_words, has_failed_step, job_mark, job_why, short_state, state_mark
+from slurmtui.text import minutes, size
+from slurmtui.ui.lines import Line, cell, wrapped
+from slurmtui.ui.palette import Palette
+from slurmtui.ui.panes.pane import ListPane, Touched
+from slurmtui.ui.panes.task_map import task_map
+
+
+class TasksPane(ListPane):
+    row: Row | None = None
+    groups: Sequence[Group] = ()
+    steps: Sequence[Step] | None = None  # Asked for with Enter.
+
+    def __init__(self, palette: Palette, key: str, touched: Touched) -> None:
+        super().__init__(palette, key, touched)
+        self.marked: dict[str, None] = {}
+        self._picture, self._now = Picture(), 0.0
+        self._starts: Sequence[int] = (0,)
+        self._text: list[Line] = []
+        self._typical: int | None = None
+        self._map: tuple[object, list[Line], str] = None, [], ""
+
+    @property
+    def lists_tasks(self) -> bool:
+        return self.row is not None and self.row.counts is not None
+
+    def set_row(self, row: Row | None, picture: Picture) -> None:
+        unchanged = row is self.row and (row is None or not row.troubled or picture.findings is self._picture.findings)
+        self._picture = picture
+        if unchanged:
+            return
+        same_job = row and self.row and row.key == self.row.key
+        selected = self.jobs_at(self.cursor) if same_job and self.lists_tasks else ()
+        group = self.groups[self.cursor].key if selected and self.cursor < len(self.groups) else None
+        self.row = row
+        if not same_job:
+            self.cursor, self.steps, self.marked = 0, None, {}
+        if row is None or row.counts is None:
+            self.groups, self.count = (), self.count if same_job else 0
+            return
+        self.groups, self._typical = groups_of(row, picture), typical_time(row)
+        self._starts = list(accumulate((job.weight for job in row.jobs), initial=0))
+        self.count = len(self.groups) + self._starts[-1]
+        if selected:
+            self.go_to(self._find(selected[0], group))
+
+    def _find(self, job: Job, group: str | None) -> int:
+        """Where a task or a group is now. A group that was renamed, or has gone, is followed by its first task."""
+        assert self.row
+        index = job.indices[0] if job.in_array else None
+
+        def holds(other: Job) -> bool:
+            return other.base == job.base and (other.id == job.id if index is None else index in other.indices)
+
+        if group is not None:
+            by_key = (at for at, each in enumerate(self.groups) if each.key == group)
+            by_task = (at for at, each in enumerate(self.groups) if any(map(holds, each.jobs)))
+            return next(by_key, next(by_task, 0))
+        for record, start in zip(self.row.jobs, self._starts, strict=False):
+            if holds(record):
+                return len(self.groups) + start + (record.waiting.rank(index or 0) if record.waiting else 0)
+        return self.cursor
+
+    def jobs_at(self, index: int) -> tuple[Job, ...]:
+        assert self.row
+        if self.row.counts is None:
+            return self.row.jobs
+        if index < len(self.groups):
+            return self.groups[index].jobs
+        position = index - len(self.groups)
+        at = bisect_right(self._starts, position) - 1
+        job = self.row.jobs[at]
+        return (job.task(job.waiting[position - self._starts[at]]) if job.waiting else job,)
+
+    def keys_of(self, index: int) -> list[str]:
+        return [each.id for job in self.jobs_at(index) for each in job.singly()]
+
+    def is_marked(self, index: int) -> bool:
+        if not self.marked or not self.lists_tasks:
+            return False
+        return all(each.id in self.marked for job in self.jobs_at(index) for each in job.singly())
+
+    def flagged_items(self) -> list[int]:
+        if self.row is None or not self.lists_tasks:
+            return []
+        flagged = {job.attempt for job in self.row.flagged}
+        tasks = zip(self.row.jobs, self._starts, strict=False)
+        groups = [at for at, group in enumerate(self.groups) if group.jobs[0].attempt in flagged]
+        return groups + [len(self.groups) + start for job, start in tasks if job.attempt in flagged]
+
+    def draw(self, now: float, pointed: bool) -> None:
+        self._now = now
+        row, (width, height) = self.row, self.inner
+        if row is None:
+            return self.frame("Tasks", [], [])
+        scope = [(f"· {row.id} {row.name} ", "muted")]
+        if row.counts is None:
+            self._text = self._one_job(row, width - 2)
+            self.count = len(self._text)
+            self.go_to(self.cursor)
+            return self.frame("Job", scope, self.listing([], pointed and self.count > height))
+        key = id(row), width, height, int(now // 60)
+        if self._map[0] != key:
+            self._map = key, task_map(row, self._starts, width - 2, max(1, height // 4)), outlook(row, now)
+        foot = f"{len(self.marked):,} marked" if self.marked else self._map[2] or f"{self._starts[-1]:,} in all"
+        self.frame("Tasks", scope, self.listing(self._map[1], pointed), [(f" {foot} ", "muted")])
+        return None
+
+    def item(self, index: int, width: int) -> list[Line]:
+        assert self.row
+        if not self.lists_tasks:
+            return [self._text[index]]
+        if index < len(self.groups):
+            return [self._group(self.groups[index], self.row, width)]
+        job = self.jobs_at(index)[0]
+        record = self.row.jobs[bisect_right(self._starts, index - len(self.groups)) - 1]
+        mark, role = job_mark(record, self.row)
+        why, why_role = job_why(record, self.row, self._picture, self._now)
+        if is_straggler(job, self._typical, self._now):
+            why, why_role = f"slow · {why}", "warning"
+        label = str(job.task_id) if self.row.is_array else job.id
+        last = self.row.jobs[-1]
+        room = len(str(last.indices[-1])) if self.row.is_array else len(last.id)
+        used = minutes(job.used(self._now)) if job.start else ""
+        state = f" {cell(short_state(job.state), 9)}"
+        return [
+            [(f"{mark} ", role), (f"{label:>{room}}", "text"), (state, role), (f"{used:>5} ", "muted"), (why, why_role)]
+        ]
+
+    def _group(self, group: Group, row: Row, width: int) -> Line:
+        job = group.jobs[0]
+        mark, role = job_mark(job, row)
+        fate = row.fates.get(job)
+        if group.finding:
+            label = group.finding.summary
+        elif fate and fate.id:
+            label = fate_words(fate, of_array=True) + (f", {fate.job.state.lower()}" if fate.job else "")
+        elif job.state in FAILURES or job.pending or has_failed_step(job):
+            label = job_why(job, row, self._picture, self._now)[0]
+        else:
+            label = job.state.lower()
+        count = f"{group.weight:,}".rjust(len(f"{self._starts[-1]:,}"))
+        room = width - len(count) - 4
+        ids = Group("", group.jobs[:2000]).ids[:room]
+        text = cell(label, min(48, room * 7 // 10))
+        return [(f"{mark} {count} ", role), (text, "text" if group.finding else "muted"), (f" {ids}", "muted")]
+
+    def _one_job(self, row: Row, width: int) -> list[Line]:
+        lines = [
+            line for text, role in job_summary(row, self._picture, self._now) for line in wrapped(text, role, width)
+        ]
+        if self.steps is None:
+            return lines
+        steps: list[Line] = []
+        for step in self.steps:
+            mark, role = ("✗", "failed") if step.exit.bad else state_mark(step.state)
+            used = minutes(step.elapsed) if step.elapsed is not None else ""
+            ending = str(step.exit) if step.exit.bad else step.state.lower()
+            memory = size(step.max_rss) if step.max_rss else ""
+            name = f"{step.id} {step.name}" if step.name != step.id else step.id
+            steps.append(
+                [
+                    (f"{mark} ", role),
+                    (cell(name, max(8, width - 26)), "text"),
+                    (f" {ending:10}", role),
+                    (f"{used:>6}{memory:>7}", "muted"),
+                ]
+            )
+        return [*(steps or [[("Slurm shows no steps for it.", "muted")]]), *lines]

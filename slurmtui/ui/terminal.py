@@ -1,0 +1,79 @@
+"""Running the app on a real terminal, and leaving that terminal as it was however the app ends."""
+
+import asyncio
+import os
+import select
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from slurmtui.rows.arrange import View
+from slurmtui.settings.theme import Theme
+from slurmtui.ui import textual_fixes
+from slurmtui.ui.app import SlurmtuiApp
+from slurmtui.watch.monitor import Monitor
+
+_SAVE_TITLE, _RESTORE_TITLE = b"\x1b[22;2t", b"\x1b]2;\x07\x1b[23;2t"
+
+
+def take_keyboard() -> bool:
+    """Textual reads stdin and draws on stderr, and a pipeline may have taken either."""
+    if not os.isatty(2):
+        os.dup2(1, 2)
+    if not os.isatty(0):
+        try:
+            os.dup2(os.open("/dev/tty", os.O_RDONLY), 0)
+        except OSError:
+            return False
+    return True
+
+
+def run_dashboard(monitor: Monitor, view: View, theme_name: str, theme: Theme, clean_up: Callable[[], object]) -> int:
+    textual_fixes.apply()
+    app = SlurmtuiApp(monitor, view, theme_name, theme)
+    crashes: list[BaseException] = []
+    signals: list[int] = []
+
+    def crashed(thread: threading.ExceptHookArgs) -> None:
+        """A dashboard whose poller has died would go on showing old jobs as current."""
+        crashes.append(thread.exc_value or RuntimeError())
+        app.dashboard.later(app.exit)
+
+    async def run() -> None:
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, signalled, number)
+        await app.run_async()
+
+    def signalled(number: int) -> None:
+        if number != signal.SIGINT or not app.dashboard.lent_terminal:
+            signals.append(number)
+            app.exit()
+
+    threading.excepthook = crashed
+    threading.Thread(target=_exit_on_hang_up, args=(clean_up,), name="hang-up", daemon=True).start()
+    os.write(1, _SAVE_TITLE)
+    try:
+        asyncio.run(run())
+    finally:
+        monitor.stop()
+        with suppress(OSError):
+            os.write(1, _RESTORE_TITLE)
+    if error := next(iter(crashes), app._exception):
+        import traceback
+
+        print("slurmtui crashed. Please report this:", *traceback.format_exception(error), sep="\n", file=sys.stderr)
+        return 1
+    return 128 + signals[0] if signals else 1 if app.return_code is None else app.return_code
+
+
+def _exit_on_hang_up(clean_up: Callable[[], object]) -> None:
+    """Without its terminal Textual spins and cannot exit, and SIGHUP may never come."""
+    terminal = select.poll()
+    terminal.register(0, 0)
+    terminal.poll()
+    try:
+        clean_up()
+    finally:
+        os._exit(128 + signal.SIGHUP)

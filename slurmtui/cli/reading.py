@@ -27,11 +27,21 @@ def name_jobs(survey: Survey, words: Sequence[str]) -> tuple[list[JobRef], list[
         records = [job for each in results for job in (*each.recorded, *each.orphans)]
         survey.add_records(records, {base: paths for each in results for base, paths in each.wrappers.items()})
         numbers = {*(number for each in results for number in each.ids), *(job.base for job in records)}
-        found = [JobRef(str(number), number) for number in sorted(numbers)]
+        found = [JobRef(str(number), number) for number in sorted(numbers | _logging_to(survey, folders))]
         for each in filter(lambda each: each.cut_short, results):
             say(each.cut_short)
     survey.named |= {ref.number for ref in (*refs, *found)}
     return refs, found
+
+
+def _logging_to(survey: Survey, folders: Sequence[str]) -> set[int]:
+    """Queued jobs whose stdout is in the folders. CloudAI's files name a job only after its end."""
+    tops = tuple({os.path.join(way(folder), "") for folder in folders for way in (os.path.abspath, os.path.realpath)})
+    survey.poller.read_queue()
+    batch = (job for job in survey.poller.queued if not job.interactive)
+    return {
+        job.base for job in batch if os.path.normpath(os.path.join(job.work_dir, job.stdout or "-")).startswith(tops)
+    }
 
 
 def read_named(context: Context, words: Sequence[str]) -> tuple[Survey, list[Row]]:

@@ -60,6 +60,9 @@ class Retries:
             if jobs := [job for job in failed if not notes.rerun_of(job) and self._may_go(job, now)]:
                 self._send(gather(survey, jobs), jobs)
         survey.read_notes()
+        if any(map(survey.redraw().notes.rerun_of, failed)):
+            with suppress(SlurmUnavailable):  # Nothing is judged until the queue has been read, with the reruns in it.
+                survey.poller.read_queue()
         return self._follow(failed, survey.redraw())
 
     def _may_go(self, job: Job, now: float) -> bool:

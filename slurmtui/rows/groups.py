@@ -52,5 +52,6 @@ def groups_of(row: Row, picture: Picture) -> list[Group]:
         elif job.attempt not in flagged:
             again = bool(job.restarts) and not job.ended
             order = 0 if job.attempt in troubled else 2 if job.running else 3 if job.pending else 4
-            rest[order, f"{job.state} {again} {job.step_exit.bad and job.state == 'COMPLETED'}"].append(job)
+            why = job.queued.reason if job.pending and job.queued else job.step_exit.bad and job.state == "COMPLETED"
+            rest[order, f"{job.state} {again} {why}"].append(job)
     return groups + [Group(f"{order} {key}", tuple(jobs)) for (order, key), jobs in sorted(rest.items())]

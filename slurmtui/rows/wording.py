@@ -1,5 +1,7 @@
 """What a row or a job says: its mark, its state, and where it is or why. Each comes with a theme role."""
 
+from collections.abc import Sequence
+
 from slurmtui import hostlist
 from slurmtui.model import FAILURES, UNKNOWN, WAITING, Job
 from slurmtui.rows.board import Picture
@@ -89,7 +91,7 @@ def job_why(job: Job, row: Row, picture: Picture, now: float) -> Said:
             errors = [rerun.error for rerun in picture.notes.reruns.get(job.base, ()) if rerun.error]
             return f"held: {errors[-1]}" if errors and why == "held" else why, "failed"
         if job.restarts and job.queued and job.queued.reason in ("BeginTime", ""):
-            why = f"starts on {job.queued.required_nodes}" if job.queued.required_nodes else "about to start"
+            why = "about to start"
         return (f"rerun, {why}" if job.restarts or picture.notes.original(job) else why), "muted"
     if job.state == UNKNOWN:
         lost = "accounting has no end for it yet" if picture.snapshot.has_accounting else "its end was not seen"
@@ -103,6 +105,21 @@ def job_why(job: Job, row: Row, picture: Picture, now: float) -> Said:
     original = picture.notes.original(job)
     history = f"rerun of {original}" if original else f"attempt {job.restarts + 1}" if job.restarts else ""
     return " · ".join(filter(None, (job.node_list, history))), "text" if job.running else "muted"
+
+
+def pinned_out_of_service(job: Job, picture: Picture) -> bool:
+    nodes, pinned = picture.snapshot.nodes, hostlist.expand(job.queued.required_nodes if job.queued else "")
+    return any(name in nodes and not nodes[name].in_service for name in pinned)
+
+
+def pending_why(jobs: Sequence[Job], row: Row, picture: Picture, now: float) -> Said:
+    """For tasks that wait together, though each may have a pin of its own."""
+    job = next((job for job in jobs if pinned_out_of_service(job, picture)), jobs[0])
+    why, role = job_why(job, row, picture, now)
+    pins = {each.queued.required_nodes for each in jobs if each.queued}
+    if len(pins) > 1 and job.queued:
+        why = why.replace(f"pinned to {job.queued.required_nodes}, busy", "pinned to busy nodes")
+    return why, role
 
 
 def near_time_limit(job: Job, now: float) -> str:
@@ -120,11 +137,12 @@ def row_why(row: Row, picture: Picture, now: float) -> Said:
         return job_why(row.flagged[0], row, picture, now)
     running = [job for job in row.jobs if job.running]
     fates = list(dict.fromkeys(fate_words(fate, of_array=True) for fate in row.fates.values() if fate.id))
-    if running:
+    pending = [job for job in row.jobs if job.pending]
+    if running and not any(pinned_out_of_service(job, picture) for job in pending):
         nodes = hostlist.compress({node for job in running[:_MOST_NODES] for node in job.nodes[:_MOST_NODES]})
         return " · ".join([*fates[:1], nodes + "…" * (len(running) > _MOST_NODES)]), "text"
-    if pending := [job for job in row.jobs if job.pending]:
-        return job_why(pending[0], row, picture, now)
+    if pending:
+        return pending_why(pending, row, picture, now)
     if fates:
         return listed(fates, 2), "muted"
     if row.troubled:

@@ -287,11 +287,8 @@ class Dashboard:
         if dialog is None:
             return self.overlay.move_to(None)
         screen_width, screen_height = self._size
-        width = (
-            screen_width
-            if screen_width < dialog.widest + 6 and dialog.widest > 72
-            else min(screen_width, dialog.widest)
-        )
+        # A sliver of the panes on each side would be only noise.
+        width = dialog.widest if screen_width >= dialog.widest + 16 else screen_width
         body = [[(" ", "text"), *line] for line in dialog.lines(width - 4, screen_height - 3)]
         height = len(body) + 2
         self.overlay.move_to(

@@ -31,6 +31,8 @@ class RerunForm(Form):
         doubts = facts.sources[0].request.doubts
         first = next((name for name in ("options", "arguments") if name in doubts and name in names), "nodes")
         super().__init__("Rerun", list(self._by_name.values()))
+        # The reasons for what is proposed, which the proposal itself removes from the plan.
+        self._as_it_was = [each for each in make_plan(facts, Choices()).concerns if each.kind in ("again", "node")]
         self.choices, self.plan = Choices(), Plan()
         self._described: list[tuple[str, str]] = []
         self.edited()
@@ -80,7 +82,11 @@ class RerunForm(Form):
         if len(said) > _MOST_REMARKS + 1:
             said[_MOST_REMARKS:] = [("concern", f"And {len(said) - _MOST_REMARKS:,} more, listed below.")]
         lines = [line for kind, text in said for line in wrapped(text, _ON_TOP[kind][1], width, _ON_TOP[kind][0])]
-        return lines or [[("✓ Exact" + (", but for your changes." if self.choices != Choices() else "."), "running")]]
+        open_now = {text for _, text in said}
+        settled = [f"As it was: {concern.text}" for concern in self._as_it_was if concern.text not in open_now]
+        if not lines:
+            lines = [[("✓ Exact" + (", but for the changes below." if self.choices != Choices() else "."), "running")]]
+        return lines + [line for text in settled[:3] for line in wrapped(text, "muted", width, "· ")]
 
     def details(self, width: int) -> list[Line]:
         on_top = [entry for entry in self._described if entry[0] in _ON_TOP]

@@ -89,7 +89,7 @@ class PendingRerun:
         if self._hurried or left <= 0.05:
             self._go(self._plan, Choices())
         else:
-            keys = f"Enter now · {self._ui.key_name('undo')} take back"
+            keys = f"Enter now · {self._ui.key_name('undo')} undo"
             self.notice = f"Rerun {self._plan.summary} in {round(left)} s · {keys}"
             self._ui.app.set_timer(min(1, left), self._tick)
         self._ui.draw_footer()

@@ -10,7 +10,7 @@ from slurmtui.rows.groups import Group, groups_of
 from slurmtui.rows.outlook import is_straggler, outlook, typical_time
 from slurmtui.rows.row import Row
 from slurmtui.rows.summary import job_summary
-from slurmtui.rows.wording import fate_words, has_failed_step, job_mark, job_why, short_state, state_mark
+from slurmtui.rows.wording import fate_words, has_failed_step, job_mark, job_why, pending_why, short_state, state_mark
 from slurmtui.text import minutes, size
 from slurmtui.ui.lines import Line, cell, wrapped
 from slurmtui.ui.palette import Palette
@@ -147,7 +147,9 @@ class TasksPane(ListPane):
             label = group.finding.summary
         elif fate and fate.id:
             label = fate_words(fate, of_array=True) + (f", {fate.job.state.lower()}" if fate.job else "")
-        elif job.state in FAILURES or job.pending or has_failed_step(job):
+        elif job.pending:
+            label = pending_why(group.jobs, row, self._picture, self._now)[0]
+        elif job.state in FAILURES or has_failed_step(job):
             label = job_why(job, row, self._picture, self._now)[0]
         else:
             label = job.state.lower()

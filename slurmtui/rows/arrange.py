@@ -48,15 +48,19 @@ def _key(ref: JobRef) -> str:
 
 
 def cut_down(row: Row, jobs: tuple[Job, ...]) -> Row:
-    attempts = {job.attempt for job in jobs}
-    flagged, troubled = ({job.attempt for job in each} & attempts for each in (row.flagged, row.troubled))
-    return summed_up(
-        row._replace(
-            jobs=jobs,
-            partial=row.partial or jobs != row.jobs,
-            flagged=tuple(job for job in jobs if job.attempt in flagged),
-            troubled=tuple(job for job in jobs if job.attempt in troubled),
-        )
+    partial = row.partial or jobs != row.jobs
+    flagged, troubled = among(jobs, row.flagged), among(jobs, row.troubled)
+    return summed_up(row._replace(jobs=jobs, partial=partial, flagged=flagged, troubled=troubled))
+
+
+def among(jobs: Sequence[Job], records: Sequence[Job]) -> tuple[Job, ...]:
+    """The jobs that are, or were cut from, these records. The pieces of a range share one attempt."""
+    whole = {each.attempt for each in records if each.waiting is None}
+    ranges = [each for each in records if each.waiting]
+    return tuple(
+        job
+        for job in jobs
+        if job.attempt in whole or any(each.attempt == job.attempt and each.indices & job.indices for each in ranges)
     )
 
 

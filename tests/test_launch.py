@@ -65,7 +65,7 @@ def test_a_sweep_through_the_stand_in_is_recorded_pinned_and_bears_no_trace(user
     user.write("poison/json.py", "raise SystemExit('this is for the jobs')\n")
     body = """sbatch -Q -w cpu03 job.sh
         HOME=/nowhere PYTHONPATH=$PWD/poison OLD_PATH=$PATH sbatch job.sh >/dev/null
-        sbatch --export=PATH=$PATH -a 0-1 job.sh >/dev/null
+        sbatch --comment=$PATH -a 0-1 job.sh >/dev/null
         slurmtui sbatch job.sh >/dev/null
         PATH=/usr/bin:/bin $(which sbatch) job.sh >/dev/null"""
     done = user.slurmtui("launch", "--pin", "bench", "--", launcher(user, body), umask=0, env={"MY_TOKEN": "hush-hush"})

@@ -74,11 +74,12 @@ def test_the_job_sees_what_it_would_have_seen(user):
     user.write("variables", b"FROM_FILE=yes\0")
     seen = []
     for sbatch in ("sbatch", "slurmtui sbatch"):
-        line = f"{sbatch} --parsable -w cpu01 job.sh; {sbatch} --parsable -w cpu01 --export-file=7 job.sh 7<variables"
+        start = f"{sbatch} --parsable -w cpu01"
+        line = f"{start} job.sh; {start} --export=ALL --export-file=7 job.sh 7<variables"
         done = user.run("bash", "-c", line + "; true", umask=0o027, env={"LANG": None, "ODD": "a\udcff b"})
         seen.append(done.stdout.split())
     user.wait_ended(*seen[0], *seen[1])
-    varies = re.compile(rb"SLURM_(JOB_?ID|TASK_PID|JOB_(START|END)_TIME|CPU_BIND.*)=")
+    varies = re.compile(rb"SLURM_(JOB_?ID|JOB_SLUID|TASK_PID|JOB_(START|END)_TIME|CPU_BIND.*)=")
     for real, ours in zip(*seen, strict=True):
         logs = [user.work / f"slurm-{job}.out" for job in (real, ours)]
         first, second = ({line for line in log.read_bytes().split(b"\n") if not varies.match(line)} for log in logs)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from slurmtui.errors import BadInput
 from slurmtui.ids import JobRef
+from slurmtui.indices import Indices
 from slurmtui.model import Job
 from slurmtui.rows.board import Picture
 from slurmtui.rows.columns import COLUMNS
@@ -55,12 +56,12 @@ def cut_down(row: Row, jobs: tuple[Job, ...]) -> Row:
 
 def among(jobs: Sequence[Job], records: Sequence[Job]) -> tuple[Job, ...]:
     """The jobs that are, or were cut from, these records. The pieces of a range share one attempt."""
-    whole = {each.attempt for each in records if each.waiting is None}
-    ranges = [each for each in records if each.waiting]
+    pieces = defaultdict(list)
+    for each in records:
+        pieces[each.attempt].append(each)
+    tasks = {at: Indices.union(each.indices for each in own) for at, own in pieces.items() if own[0].waiting}
     return tuple(
-        job
-        for job in jobs
-        if job.attempt in whole or any(each.attempt == job.attempt and each.indices & job.indices for each in ranges)
+        job for job in jobs if job.attempt in pieces and (job.attempt not in tasks or tasks[job.attempt] & job.indices)
     )
 
 
@@ -75,6 +76,9 @@ def single_rows(row: Row) -> Iterator[Row]:
         if troubled or row.fates:
             fate, is_flagged, is_troubled = row.fates.get(record), record in flagged, record in troubled
         for job in record.singly():
+            if fate and fate.kind == "rerun" and record.waiting:  # The range's fate names its first task.
+                later = fate.job and fate.job.task(job.task_id or 0)
+                fate = fate._replace(id=f"{fate.id.partition('_')[0]}_{job.task_id}", job=later)
             own, fates = (job,), {job: fate} if fate else Row._field_defaults["fates"]
             yield Row(
                 job.id, own, tuple(earlier.get(job.id, ())), job.state, None, own * is_troubled, own * is_flagged, fates

@@ -53,6 +53,7 @@ class Judge:
         named = [attempts for attempts, _ in (*reruns, *dismissals)]
         if named and any(job.waiting for job in row.jobs):
             row = row._replace(jobs=_split(row.jobs, named), troubled=_split(row.troubled, named))
+            row = row._replace(jobs=self._by_result(row.jobs), troubled=self._by_result(row.troubled))
 
         for attempts, rerun in reruns:
             if rerun.error:
@@ -76,6 +77,16 @@ class Judge:
             if fate or dismissed or (job.end and job.end < self._now - FLAG_LASTS):
                 fates[job] = fate or Fate("dismissed" if dismissed else "old")
         return summed_up(row._replace(fates=fates, flagged=tuple(job for job in row.troubled if job not in fates)))
+
+    def _by_result(self, jobs: tuple[Job, ...]) -> tuple[Job, ...]:
+        """Cut a range that was rerun as its rerun is now cut, since its tasks no longer share a state."""
+        pieces = []
+        for job in jobs:
+            rerun = self._notes.rerun_of(job) if job.waiting else None
+            later = self._row_of(rerun.id) if rerun and rerun.id else None
+            shares = [shared for each in later.jobs if (shared := job.indices & each.indices)] if later else []
+            pieces += [job._replace(waiting=each) for each in shares] if sum(map(len, shares)) == job.weight else [job]
+        return tuple(sorted(pieces, key=position))
 
     def _rerun_fate(self, job: Job, rerun: Rerun) -> Fate:
         """Follow reruns of reruns to the latest."""

@@ -53,7 +53,7 @@ def queued(user, fields="%i", job=None):
 
 
 def drain_queue(user):
-    until(lambda: not queued(user), message=lambda: str(queued(user, "%i %T %r %n %E")))
+    until(lambda: not queued(user), message=lambda: str(queued(user, "%i %T %r %n %E %Z")))
 
 
 def flagged(user, *jobs):

@@ -2,11 +2,18 @@
 
 import pytest
 
+from slurmtui.indices import Indices
 from tests.lab import until
 from tests.reruns import drain_queue, flagged, let_succeed, queued, record, refusal, rerun, script, seen
 
 SHAPE = "$SLURM_ARRAY_JOB_ID $(srun printenv SLURM_ARRAY_TASK_{COUNT,MIN,MAX,STEP} | xargs)"
 ALONE = "mkdir alone || touch together; sleep 0.5; rmdir alone"
+
+
+def waiting_tasks(user):
+    """Not by squeue --array, which on 22.05 leaves out the last task of a stepped range."""
+    lists = user.run("squeue", "--me", "-ho", "%K", env={"SLURM_BITSTR_LEN": "0"}).stdout.split()
+    return sorted(task for each in lists for task in Indices.parse(each))
 
 
 def test_one_first_then_the_rest_and_each_sees_the_array_that_it_was_part_of(user):
@@ -36,7 +43,7 @@ def test_failed_and_cancelled_tasks_go_by_two_routes_under_one_throttle(lab, use
     until(lambda: not (user.work / "alone").exists())
     lab.admin("scancel", job)
     user.wait_ended(job)
-    let_succeed(user, *(f"s.{task}" for task in range(6)))
+    let_succeed(user, *(f"s.{task}" for task in range(5)))
 
     sent = user.json("resubmit", job)
     assert [(each["of"], each["id"] == each["of"]) for each in sent] == [(f"{job}_{n}", n < 3) for n in range(1, 6)]
@@ -44,6 +51,7 @@ def test_failed_and_cancelled_tasks_go_by_two_routes_under_one_throttle(lab, use
     assert [seen(user, f"s.{task}") for task in range(6)] == [["6"] * runs for runs in (1, 2, 2, 1, 1, 1)]
     assert not (user.work / "together").exists()
     assert flagged(user, job) == set()
+    assert user.json("list", job)[0]["tasks"] == {"COMPLETED": 5, "FAILED": 1}
 
 
 def test_5000_scattered_tasks_stop_at_a_submit_limit_and_go_on_later(make_lab):
@@ -63,7 +71,7 @@ def test_5000_scattered_tasks_stop_at_a_submit_limit_and_go_on_later(make_lab):
     done = user.slurmtui("resubmit", job, "--yes", check=False)
     went = len(done.stdout.splitlines())
     assert done.returncode == 1
-    assert sorted(map(int, queued(user, "%K"))) == list(range(0, 2 * went, 2))
+    assert waiting_tasks(user) == list(range(0, 2 * went, 2))
     assert 0 < went <= 2000
     assert f"Rerunning: {went:,} of 5,000" in done.stderr
     assert f"Not rerun: {job}_[{2 * went}," in done.stderr
@@ -72,7 +80,7 @@ def test_5000_scattered_tasks_stop_at_a_submit_limit_and_go_on_later(make_lab):
 
     limit(9000)
     rerun(user, job, "--yes")
-    assert sorted(map(int, queued(user, "%K"))) == list(range(0, 10000, 2))
+    assert waiting_tasks(user) == list(range(0, 10000, 2))
     arrays = sorted({(int(line.split()[0]), line.split()[1]) for line in queued(user, "%F %E")})
     assert [waits.partition("_")[0] for _, waits in arrays] == ["(null)", *(f"afterany:{id}" for id, _ in arrays[:-1])]
     assert all("ArrayTaskThrottle=3" in user.run("scontrol", "show", "job", id).stdout for id, _ in arrays)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from tests.lab import until
+from tests.reruns import drain_queue
 
 pytestmark = pytest.mark.releases
 
@@ -65,6 +66,7 @@ WAYS = {
     "export_some": Way("--export=RATE,N=1,SLURM_CONF job.sh"),
     "export_all_and_more": Way("--export=ALL,N=1 job.sh"),
     "export_none": Way("--export=NONE job.sh"),
+    "export_nil": Way("--export=NIL job.sh"),
     "line_beats_directive": Way("-c 2 --mem=200 -J line job.sh", "#SBATCH -c 3 --mem=100 -J script -t 7"),
     "variable_beats_directive": Way("job.sh", "#SBATCH -t 7", {"SBATCH_TIMELIMIT": "9"}),
     "multi_line_variable": Way("job.sh", env={"NOTE": "a\nb"}),
@@ -81,6 +83,7 @@ WAYS = {
     "dependency_directive": Way("job.sh", "#SBATCH -d afterany:DONE --begin=now+1"),
     "fixed_log": Way("-o run.log --open-mode=append --signal=B:USR1@30 job.sh"),
 }
+NEED_A_LOGIN = {"export_some", "export_all_and_more", "export_none"}
 
 
 class Run:
@@ -137,12 +140,14 @@ def announcement(name):
     return "environment is unknown"
 
 
-def submit_all(user, *routes):
+def submit_all(user, route):
     user.write("see.py", SEE)
     done = user.sbatch("--wrap", "true")
-    runs = [[Run(user, route, name, done, recorded=route == "recorded") for name in WAYS] for route in routes]
-    until(lambda: not user.run("squeue", "--me", "-h").stdout)
-    user.wait_ended(*(run.job for route in runs for run in route))
+    # For these, newer releases run `su` to read the user's login environment, and hold the job if that fails.
+    logs_in = user.lab.release < (23, 0) or user.lab.admin("su", "-", user.name, "-c", "echo yes", check=False)
+    runs = [Run(user, route, name, done, route == "recorded") for name in WAYS if logs_in or name not in NEED_A_LOGIN]
+    drain_queue(user)
+    user.wait_ended(*(run.job for run in runs))
     return runs
 
 
@@ -166,14 +171,14 @@ def surprises(runs):
 
 
 def test_a_requeued_job_sees_what_it_first_saw(user):
-    (runs,) = submit_all(user, "requeued")
+    runs = submit_all(user, "requeued")
     sent = user.json("resubmit", *(run.job for run in runs), **OTHER_SHELL)
     assert all(each["id"] == each["of"] for each in sent)
     assert not (found := surprises(runs)), found
 
 
 def test_a_recorded_job_sees_what_it_first_saw_from_another_shell(lab, user):
-    (runs,) = submit_all(user, "recorded")
+    runs = submit_all(user, "recorded")
     lab.forget_ended()
     done = user.slurmtui("resubmit", *(run.job for run in runs), **OTHER_SHELL)
     assert "requeued" not in done.stdout
@@ -185,7 +190,7 @@ def test_a_recorded_job_sees_what_it_first_saw_from_another_shell(lab, user):
 
 
 def test_each_difference_of_a_forgotten_job_is_announced(lab, user):
-    (runs,) = submit_all(user, "plain")
+    runs = submit_all(user, "plain")
     lab.forget_ended()
     guessed, refused = rerun_one_by_one(user, runs)
     assert guessed == {name for name, way in WAYS.items() if way.guess}
@@ -198,7 +203,7 @@ def test_each_difference_of_a_forgotten_job_is_announced(lab, user):
 def test_a_site_that_stores_scripts_and_environments_leaves_only_the_quoting_unknown(make_lab):
     lab = make_lab("AccountingStoreFlags=job_script,job_env")
     user = lab.new_user()
-    (runs,) = submit_all(user, "stored")
+    runs = submit_all(user, "stored")
     lab.forget_ended()
     guessed, refused = rerun_one_by_one(user, runs)
     assert guessed == {name for name, way in WAYS.items() if way.guess} - {"wrap_then_options"}

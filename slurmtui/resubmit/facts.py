@@ -11,6 +11,7 @@ from slurmtui.model import Job, Limits, Partition
 from slurmtui.resubmit.environment import describe, own_environment
 from slurmtui.resubmit.plan import Facts, Source
 from slurmtui.resubmit.request import recover
+from slurmtui.rows.arrange import among
 from slurmtui.rows.board import Picture
 from slurmtui.rows.flags import has_failed
 from slurmtui.rows.row import Row
@@ -26,12 +27,11 @@ def rerun_targets(jobs: Sequence[Job], picture: Picture, uid: int, any_state: bo
     by_base = defaultdict(list)
     for job in jobs:
         by_base[job.base].append(job)
-    targets = []
+    targets: list[Job] = []
     for own in by_base.values():
         row = picture.row_of(own[0])
         failed = [job for job in own if has_failed(job, uid)]
-        flagged = {job.attempt for job in row.flagged}
-        targets += own if any_state else [job for job in failed if job.attempt in flagged] or failed or own
+        targets += own if any_state else among(failed, row.flagged) or failed or own
     return targets
 
 

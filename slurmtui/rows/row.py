@@ -97,6 +97,8 @@ def _belongs(job: Job, first: Job, before: Job | None) -> bool:
         return True
     if before and job.restarts is None and before.queued and (before.name, before.work_dir) == (job.name, job.work_dir):
         return True  # We saw it fail, so its REQUEUED record kept that state.
+    if job.in_array and (job.restarts == 0 or job.waiting is not None):
+        return False  # Never requeued, so it would have had its array's submit time.
     return (
         before is None and (job.in_array, job.work_dir) == (first.in_array, first.work_dir) and job.name == first.name
     )

@@ -66,11 +66,12 @@ def test_every_kind_of_job_is_judged_alike_from_the_queue_and_from_accounting(la
         f"{raw_ids[f'{array}_1']} {array}_1": (1, "1 failed"),
         f"{good} {killed} {cancelled}": (1, "1 completed, 1 cancelled, 1 failed"),
     }
-    for _ in ("queued", "forgotten"):
+    for forgotten in (False, True):
+        if forgotten:
+            lab.forget_ended()
         for ids, outcome in expected.items():
             done = wait(user, "-", input=ids)
             assert (done.returncode, done.stdout.splitlines()[-1]) == outcome, ids
-        lab.forget_ended()
 
 
 @pytest.mark.releases
@@ -149,6 +150,8 @@ def test_jobs_are_chosen_by_name_account_and_owner(lab, user):
     assert wait(colleague, "--user", user.name, "--name", "plot").returncode == 1
     assert "only reads" in wait(colleague, "--user", user.name, "--retry", "1", bad).stderr
     assert wait(colleague).returncode == 2
+    from_inside = user.sbatch("-J", "fit-all", "--wrap", "slurmtui wait --name ^fit >&- 2>&-")
+    user.wait_state(from_inside, "COMPLETED")
     for waiting, id_ in zip(unknown, (good, 999_999, f"{good}_3"), strict=True):
         assert f"Slurm knows no job {id_} of" in waiting.ends(2)
 

@@ -103,18 +103,23 @@ def test_without_accounting_only_what_was_seen_is_vouched_for(make_lab):
 
 
 def test_only_the_newest_job_with_a_recycled_id_counts(make_lab):
-    lab = make_lab("FirstJobId=1\nMaxJobId=3\nMaxJobCount=3\nMaxArraySize=2", min_job_age=2)
+    lab = make_lab("FirstJobId=1\nMaxJobId=5\nMaxJobCount=5\nMaxArraySize=2", min_job_age=2)
     user = lab.new_user()
     old = [user.sbatch("--wrap", command) for command in ("true", "false")]
-    user.wait_ended(*old)
+    array = user.sbatch("-a", "0-1", "--wrap", "true")
+    user.wait_ended(*old, array)
     until(lambda: not lab.admin("squeue", "-h", "-t", "all"))
     script = user.write("job.sh", f"#!/bin/sh\n{GATE}\ntest $SLURM_JOB_ID != {old[0]}\n")
     assert sorted(user.sbatch(script) for _ in old) == old
+    assert user.sbatch("-H", "-a", "0-1", "--wrap", "true") == array
+    held = Waiting(user, array, "--timeout", "3")
     waits = [Waiting(user, id_) for id_ in old]
     for each in waits:
         each.says("1 running")
     user.write("go", "")
     waits[0].ends(1)
     waits[1].ends(0)
+    assert "2 pending" in held.ends(124)
+    user.run("scancel", array)
     until(lambda: not lab.admin("squeue", "-h", "-t", "all"))
-    assert [wait(user, id_).returncode for id_ in old] == [1, 0]
+    assert [wait(user, id_).returncode for id_ in (*old, array)] == [1, 0, 1]

@@ -1,7 +1,9 @@
 """`slurmtui wait`."""
 
 import gc
+import io
 import re
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -64,6 +66,7 @@ def parser() -> Parser:
 
 
 def main(words: list[str], stack: ExitStack) -> int:
+    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()  # They may have been closed.
     options = parser()
     args = options.parse_intermixed_args(words)
     if args.nodes and not args.retry:

@@ -1,0 +1,85 @@
+"""The poller and its schedule on real Slurm: what a snapshot holds when the two daemons disagree or fail."""
+
+from contextlib import closing
+
+import pytest
+
+from slurmtui.errors import SlurmUnavailable
+from slurmtui.polling.poller import Poller
+from slurmtui.polling.schedule import Schedule
+from slurmtui.rows.row import rows_of
+from tests.lab import until
+from tests.real_cluster import connect
+from tests.test_wait import GATE
+from tests.test_wait_outages import NO_DATABASE
+
+TIMES_OUT = "echo 'slurm_load_jobs error: Socket timed out on send/recv operation' >&2; exit 1"
+
+
+@pytest.fixture
+def cluster(user, monkeypatch):
+    """A command fails for as long as the user has a file named after it."""
+    for command, failure in (("squeue", TIMES_OUT), ("sacct", NO_DATABASE)):
+        user.shim(command, f'[[ -e {user.work}/{command} ]] && {{ {failure}; }}; exec $REAL "$@"')
+    with closing(connect(user, monkeypatch)) as cluster:
+        yield cluster
+
+
+def states(poller, base):
+    return {job.id: job.state for row in rows_of(poller.snapshot.jobs.get(base, ())) for job in row.jobs}
+
+
+def test_no_task_stays_live_after_accounting_overruled_a_stale_queue(lab, user, cluster):
+    array = user.sbatch("-a", "0-1", "--wrap", "until test -e go$SLURM_ARRAY_TASK_ID; do sleep 0.2; done")
+    user.wait_state(array, "RUNNING")
+    poller = Poller(cluster)
+    poller.read_queue()
+    outage = user.write("squeue", "")
+    with pytest.raises(SlurmUnavailable):
+        poller.read_queue()
+    assert "timed out" in poller.snapshot.controller.error and set(states(poller, array).values()) == {"RUNNING"}
+    user.write("go0", "")
+    user.wait_ended(f"{array}_0")
+    poller.read_by_id([array])
+    assert states(poller, array) == {f"{array}_0": "COMPLETED", f"{array}_1": "RUNNING"}
+
+    user.write("go1", "")
+    user.wait_ended(array)
+    lab.forget_ended()
+    outage.unlink()
+    poller.read_queue()
+    assert (states(poller, array)[f"{array}_1"], poller.unsettled) == ("UNKNOWN", {array})
+    poller.read_by_id()
+    assert (states(poller, array)[f"{array}_1"], poller.unsettled) == ("COMPLETED", set())
+
+
+@pytest.mark.releases
+def test_the_schedule_completes_each_failure_and_then_asks_only_the_queue(user, cluster):
+    calls = user.count_calls()
+    array = user.sbatch("-a", "0-2%2", "--wrap", f"{GATE}; exit $SLURM_ARRAY_TASK_ID")
+    het = user.sbatch("-H", "-n1", ":", "-n1", user.write("het.sh", "#!/bin/sh\n"))
+    outage = user.write("sacct", "")
+    poller = Poller(cluster, history=3600)
+    schedule = Schedule(poller, pace=lambda: 0.2)
+    schedule.start()
+    try:
+        until(lambda: poller.snapshot.accounting.error and len(states(poller, array)) == 3 and poller.snapshot.nodes)
+        assert not poller.snapshot.controller.error and poller.snapshot.loading
+        outage.unlink()
+        schedule.refresh()
+        user.write("go", "")
+        user.run("scancel", het)
+        expected = {f"{array}_0": "COMPLETED", f"{array}_1": "FAILED", f"{array}_2": "FAILED"}
+        until(lambda: states(poller, array) == expected and not poller.unsettled, message=lambda: str(poller.snapshot))
+        assert states(poller, het) == {f"{het}+0": "CANCELLED", f"{het}+1": "CANCELLED"}
+        assert set(poller.snapshot.jobs) == {array, het}
+        assert {job.cancelled_by for job in poller.snapshot.jobs[het]} == {user.uid}
+
+        calls.clear()
+        until(lambda: len(calls.of("squeue")) >= 3)  # Calls that were under way end.
+        calls.clear()
+        jobs = poller.snapshot.jobs
+        until(lambda: len(calls) >= 5)
+        assert {call[0] for call in calls.all()} == {"squeue"} and poller.snapshot.jobs is jobs
+    finally:
+        schedule.stop()

@@ -2,6 +2,8 @@
 # make test         set up, and run the tests; ARGS="tests/test_lab.py -x" goes to pytest
 # make test-24.11   the same on a newer Slurm (root only); also test-26.05
 # make lint         check style, types and imports
+# make docs         write screenshots/ and docs/keys.md anew
+# make bench        time the product on labs of its own (root only, about ten minutes)
 
 VENV ?= .venv
 EXTRAS ?= dev
@@ -20,7 +22,7 @@ define install
 	@rm -f $(VENV)/.installed-* && touch $(call installed,$(1))
 endef
 
-.PHONY: demo test test-24.11 test-26.05 lint setup
+.PHONY: demo test test-24.11 test-26.05 lint docs bench setup
 
 demo: $(call installed,.)
 	$(VENV)/bin/slurmtui --demo
@@ -36,7 +38,14 @@ lint: setup
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
-	if test -e .importlinter || grep -q '^\[*tool.importlinter' pyproject.toml; then $(VENV)/bin/lint-imports; fi
+	$(VENV)/bin/lint-imports --no-cache
+
+docs: setup
+	$(VENV)/bin/python screenshots/make.py
+	$(VENV)/bin/python -m tests.test_project
+
+bench: setup
+	$(VENV)/bin/python -m benchmarks
 
 setup: $(call installed,.[$(EXTRAS)])
 

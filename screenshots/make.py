@@ -1,0 +1,109 @@
+"""Make the screenshots from the demo, with a fixed clock.
+
+python screenshots/make.py           write them beside this file
+python screenshots/make.py --check   fail if any is out of date
+python screenshots/make.py --all DIR every screen and dialog, in three sizes, dark and light, to look at
+"""
+
+import argparse
+import asyncio
+import html
+import os
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from slurmtui.context import Context
+from slurmtui.demo.cluster import DemoCluster
+from slurmtui.rows.arrange import View
+from slurmtui.settings.load import Settings
+from slurmtui.settings.theme import load_theme
+from slurmtui.store.files import Folder
+from slurmtui.store.store import Store
+from slurmtui.ui.app import SlurmtuiApp
+from slurmtui.watch.monitor import Monitor
+
+NOW = 1_780_000_000
+READY = ("3 causes", "silent 47m", "suspect", "line 27")
+# Each scene is a list of keys, each with the text that shows that it has taken effect.
+SCENES = {
+    "dashboard": [],
+    "group": [("enter", "rerun 3 tasks"), ("down", "line 11")],
+    "form": [("enter", "rerun 3 tasks"), ("down", "line 11"), ("r", "[other]")],
+    "rerun": [("enter", "rerun 3 tasks"), ("down", "line 11"), ("r", "[other]"), ("enter", "Reran")],
+    "details": [("i", "Request against use")],
+    "partitions": [("p", "Fair share")],
+    "help": [("?", "Triage")],
+    "palette": [(":", "Actions")],
+    "cancel": [("down", ""), ("down", ""), ("down", "following"), ("c", "Cancel 1 job?")],
+    "edit": [("down", ""), ("down", "never starts"), ("e", "Edit 1 job")],
+    "filter": [("/", "filter"), ("z", "tokenize"), ("z", "No job matches")],
+    "zoom": [("2", ""), ("z", "COMPLETED")],
+}
+SHIPPED = {
+    "dashboard": ("dashboard", (120, 32), "dark"),
+    "1-group": ("group", (80, 24), "dark"),
+    "2-form": ("form", (80, 24), "dark"),
+    "3-rerun": ("rerun", (80, 24), "dark"),
+    "details-light": ("details", (80, 24), "light"),
+}
+
+
+async def settled(app, *texts):
+    """The screen as SVG, once it shows the texts and has stopped changing."""
+    deadline, still, last = time.monotonic() + 120, 0, ""
+    while still < 8:
+        await asyncio.sleep(0.05)
+        svg = app.export_screenshot(title="slurmtui")
+        shown = html.unescape(re.sub("<[^>]*>", "", svg)).replace("\xa0", " ")
+        busy = app.dashboard.monitor.inspector.busy or not all(text in shown for text in texts)
+        still, last = 0 if busy or svg != last else still + 1, svg
+        if time.monotonic() > deadline:
+            sys.exit(f"the screen never showed {texts}:\n{shown[-4000:]}")
+    return last
+
+
+async def shoot(scene, size, theme):
+    with tempfile.TemporaryDirectory(prefix="ada-", dir="/tmp") as folder:
+        cluster = DemoCluster(folder, lambda: NOW)
+        monitor = Monitor(Context(cluster, Settings(), Store(Folder(f"{folder}/.state")), cluster.tick), 86400)
+        monitor.start()
+        app = SlurmtuiApp(monitor, View(), theme, load_theme(theme))
+        async with app.run_test(size=size):
+            svg = await settled(app, *READY)
+            for key, text in SCENES[scene]:
+                app.call_later(app.dashboard.key, key)
+                svg = await settled(app, text)
+        monitor.stop()
+    # The folder's name is random, and so is the id that Rich makes of the text. The fonts are the viewer's own.
+    svg = re.sub(r"terminal-\d+", "terminal", svg.replace(folder, "/home/ada/lm-runs"))
+    svg = re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL)
+    return svg.replace("Fira Code,", "DejaVu Sans Mono, Menlo, Consolas,")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--check", action="store_true")
+    parser.add_argument("--all", type=Path, metavar="DIR")
+    args = parser.parse_args()
+    for name in ("NO_COLOR", "LC_ALL", "LC_CTYPE"):
+        os.environ.pop(name, None)
+    os.environ.update(TZ="UTC", LANG="C.UTF-8", TERM="xterm-256color", COLORTERM="truecolor")
+    time.tzset()
+    shots, folder = SHIPPED, args.all or Path(__file__).parent
+    if args.all:
+        looks = [(size, theme) for size in ((80, 24), (120, 35), (200, 50)) for theme in ("dark", "light")]
+        shots = {f"{scene}-{size[0]}-{theme}": (scene, size, theme) for scene in SCENES for size, theme in looks}
+        folder.mkdir(parents=True, exist_ok=True)
+    for name, shot in shots.items():
+        path, svg = folder / f"{name}.svg", asyncio.run(shoot(*shot))
+        if not args.check:
+            path.write_text(svg, encoding="utf-8")
+        elif not path.exists() or path.read_text(encoding="utf-8") != svg:
+            sys.exit(f"{path.name} is out of date: run `make docs`")
+
+
+if __name__ == "__main__":
+    main()

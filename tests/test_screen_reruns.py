@@ -1,0 +1,199 @@
+"""From a failure on the screen to its rerun, in tmux at 80x24 on real Slurm."""
+
+import re
+
+import pytest
+
+from tests.lab import until
+
+# Tasks 1 and 2 fail until the file `fixed` exists. Each run writes down what it saw.
+SWEEP = """#!/bin/bash
+echo "$SLURMD_NODENAME|$RATE|$#|$1" >>"seen.$SLURM_ARRAY_TASK_ID"
+sleep 2
+case $SLURM_ARRAY_TASK_ID in 1 | 2) [[ -e fixed ]] || { echo "ValueError: rate $RATE diverged" >&2; exit 1; } ;; esac
+"""
+FAILS_ONCE = "#!/bin/bash\necho run >>runs\n[[ -e fixed ]] || { echo 'KeyError: 1'; exit 1; }\n"
+
+
+def seen(user, task):
+    return (user.work / f"seen.{task}").read_text().splitlines()
+
+
+def runs(user):
+    return len((user.work / "runs").read_text().splitlines())
+
+
+def failed_sweep(user):
+    user.write("job.sh", SWEEP)
+    job = user.sbatch("-a", "0-3", "--exclusive", "job.sh", "two words", env={"RATE": "0.3"})
+    user.wait_ended(job)
+    user.write("fixed", "")
+    return job
+
+
+def failed_job(user, *options, script=FAILS_ONCE):
+    user.write("job.sh", script)
+    job = user.sbatch(*options, "job.sh")
+    user.wait_ended(job)
+    user.write("fixed", "")
+    return job
+
+
+def assert_reran_only_the_failed_tasks_as_they_were(user):
+    until(lambda: len(seen(user, 1)) == len(seen(user, 2)) == 2)
+    for task in (1, 2):
+        first, second = seen(user, task)
+        assert second == first
+        assert first.endswith("|0.3|1|two words")
+    assert seen(user, 1)[0] != seen(user, 2)[0]
+    assert len(seen(user, 0)) == len(seen(user, 3)) == 1
+
+
+@pytest.mark.releases
+def test_r_alone_reruns_the_failed_tasks_on_their_own_nodes(user):
+    job = failed_sweep(user)
+    screen = user.tmux("slurmtui")
+    screen.wait_for("▸ValueError: rate 0.3 diverged")
+    screen.wait_for(re.compile(rf"│ {seen(user, 1)[0].split('|')[0]} +idle"))
+    assert re.search(rf"▸✗ {job} +job.sh +2 FAILED .* 4/4", screen.text())
+    assert "1 to triage" in screen.text()
+
+    screen.keys("r", "r")
+    screen.wait_for(f"Reran {job}_[1-2]")
+    assert_reran_only_the_failed_tasks_as_they_were(user)
+    assert "diverged" in (user.work / f"slurm-{job}_1.out").read_text()
+    screen.wait_for(re.compile(rf"↻ {job} +job.sh +COMPLETED"))
+    assert "0 to triage" in screen.text()
+    screen.keys("r")
+    screen.wait_for("already rerun")
+
+
+@pytest.mark.releases
+def test_the_form_corrects_what_slurm_forgot(user, lab):
+    job = failed_sweep(user)
+    lab.forget_ended()
+    screen = user.tmux("slurmtui")
+    screen.wait_for("2 FAILED")
+    screen.keys("r")
+    screen.wait_for("environment is unknown")
+    assert "arguments are a guess" in screen.text()
+    assert re.search("▸Arguments +two words", screen.text())
+
+    screen.keys("C-u")
+    screen.type("'two words'")
+    screen.keys("Tab")
+    screen.type("RATE=0.3")
+    screen.wait_gone("arguments are a guess")
+    screen.keys("Enter")
+    screen.wait_for(re.compile(rf"Reran {job}_\[1-2\] as \d+"))
+    assert_reran_only_the_failed_tasks_as_they_were(user)
+    screen.wait_for(re.compile(rf"↻ {job} +job.sh +COMPLETED .* rerun \d+"))
+
+
+def test_nothing_changes_in_the_first_seconds(user):
+    job = failed_job(user)
+    calls = user.count_calls()
+    for leave in ("u", "q"):
+        screen = user.tmux("slurmtui")
+        screen.wait_for("KeyError")
+        screen.keys("r")
+        screen.wait_for(re.compile(rf"Rerun {job} on cpu\d+.* in \d s"))
+        screen.keys(leave)
+        if leave == "u":
+            screen.wait_for("Taken back")
+            polls = len(calls.of("squeue"))
+            until(lambda: len(calls.of("squeue")) > polls)  # noqa: B023  A poll takes longer than the grace.
+            screen.keys("q")
+        assert screen.exit_status() == 0
+    assert user.states(job) == {str(job): "FAILED"}
+    assert not [call for call in calls.of("scontrol") if "requeuehold" in call]
+
+
+def test_a_script_edited_in_those_seconds_opens_the_form_with_the_diff(user):
+    failed_job(user)
+    screen = user.tmux("slurmtui")
+    screen.wait_for("KeyError")
+    screen.keys("r")
+    screen.wait_for("in 5 s")
+    user.write("job.sh", FAILS_ONCE + "echo mended\n")
+    screen.wait_for("has been edited")
+    assert "+echo mended" in screen.text()
+    assert runs(user) == 1
+
+
+def test_u_offers_to_cancel_a_rerun_that_has_gone(user):
+    job = failed_job(user, script=FAILS_ONCE + "sleep 300\n")
+    screen = user.tmux("slurmtui")
+    screen.wait_for("KeyError")
+    screen.keys("r", "Enter")
+    screen.wait_for(f"Reran {job}.")
+    screen.wait_for(re.compile(rf"↻ {job} +job.sh +(PENDING|RUNNING)"))
+    screen.keys("u")
+    screen.wait_for("Cancel 1 job?")
+    screen.keys("y")
+    user.wait_state(job, "CANCELLED")
+
+
+def test_once_todays_environment_is_accepted_an_overnight_failure_takes_r_alone(user, lab):
+    user.write("job.sh", FAILS_ONCE)
+    first, second = (user.sbatch("-J", name, "job.sh") for name in ("first", "second"))
+    user.wait_ended(first, second)
+    user.write("fixed", "")
+    lab.forget_ended()
+    today = {"CONDA_DEFAULT_ENV": "torch"}
+
+    screen = user.tmux("slurmtui", first, env=today)
+    screen.wait_for("KeyError")
+    screen.keys("r")
+    screen.wait_for("conda torch")
+    screen.keys("Up", "Right", "Enter")
+    screen.wait_for(f"Reran {first} as")
+    screen.keys("q")
+
+    screen = user.tmux("slurmtui", second, env={"CONDA_DEFAULT_ENV": "jax"})
+    screen.wait_for("KeyError")
+    screen.keys("r")
+    screen.wait_for("conda jax")  # Another environment was not accepted.
+
+    screen = user.tmux("slurmtui", second, env=today)
+    screen.wait_for("KeyError")
+    screen.keys("r")
+    screen.wait_for(f"Reran {second} as")
+    until(lambda: runs(user) == 4)
+
+
+def test_a_drained_node_is_named_first_and_the_waiting_rerun_can_be_unpinned(user, lab):
+    job = failed_job(user)
+    node = user.json("list", job)[0]["nodes"][0]
+    lab.drain(node, "bad fan")
+    screen = user.tmux("slurmtui")
+    screen.wait_for('"bad fan"')
+    screen.keys("r")
+    screen.wait_for(f'{node} is drained ("bad fan")')
+    assert "[same]" in screen.text()
+    screen.keys("Enter")
+    screen.wait_for(f"pinned to {node}, drained")
+    assert "0 to triage" in screen.text()
+    screen.keys("U")
+    screen.wait_for("Unpin 1 job?")
+    screen.keys("y")
+    user.wait_state(job, "COMPLETED")
+    assert user.json("list", job)[0]["nodes"] != [node]
+
+
+def test_the_dashboard_saves_a_failed_script_and_its_log_path_before_the_controller_forgets(user, lab):
+    script = "#!/bin/bash\n#SBATCH -o odd-name.%j.txt\n" + FAILS_ONCE.partition("\n")[2]
+    job = failed_job(user, script=script)
+    calls = user.count_calls()
+    screen = user.tmux("slurmtui")
+    screen.wait_for("KeyError")
+    until(lambda: list(user.state_dir.glob("*/blobs/[0-9a-f]*")))
+    until(lambda: any("scripts" in path.read_text() for path in user.state_dir.glob("*/jobs/*/[0-9a-f]*.json")))
+    screen.keys("q")
+    assert len([call for call in calls.of("scontrol") if "batch_script" in call]) == 1
+
+    (user.work / "job.sh").unlink()
+    lab.forget_ended()
+    assert user.slurmtui("logs", job).stdout == "KeyError: 1\n"
+    user.slurmtui("resubmit", "--yes", job)
+    until(lambda: runs(user) == 2)

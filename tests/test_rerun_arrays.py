@@ -1,5 +1,7 @@
 """Reruns of array tasks on real Slurm."""
 
+from itertools import pairwise
+
 import pytest
 
 from slurmtui.indices import Indices
@@ -36,11 +38,10 @@ def test_one_first_then_the_rest_and_each_sees_the_array_that_it_was_part_of(use
 
 @pytest.mark.releases
 def test_failed_and_cancelled_tasks_go_by_two_routes_under_one_throttle(lab, user):
-    body = f"{ALONE}; [[ $SLURM_ARRAY_TASK_ID != 2 || -e ok.s.2 ]] || sleep 600"
+    body = f"{ALONE}; [[ $SLURM_ARRAY_TASK_ID != 2 || -e ok.s.2 ]] || {{ touch asleep; sleep 600; }}"
     job = record(user, "-Js", "-a", "0-5%1", script(user, "job.sh", "$SLURM_ARRAY_TASK_COUNT", body=body))
     let_succeed(user, "s.0")
-    seen(user, "s.2", 1)
-    until(lambda: not (user.work / "alone").exists())
+    until((user.work / "asleep").exists)
     lab.admin("scancel", job)
     user.wait_ended(job)
     let_succeed(user, *(f"s.{task}" for task in range(5)))
@@ -82,7 +83,7 @@ def test_5000_scattered_tasks_stop_at_a_submit_limit_and_go_on_later(make_lab):
     rerun(user, job, "--yes")
     assert waiting_tasks(user) == list(range(0, 10000, 2))
     arrays = sorted({(int(line.split()[0]), line.split()[1]) for line in queued(user, "%F %E")})
-    assert [waits.partition("_")[0] for _, waits in arrays] == ["(null)", *(f"afterany:{id}" for id, _ in arrays[:-1])]
+    assert all(f"afterany:{before}_" in waits for (before, _), (_, waits) in pairwise(arrays))
     assert all("ArrayTaskThrottle=3" in user.run("scontrol", "show", "job", id).stdout for id, _ in arrays)
 
 

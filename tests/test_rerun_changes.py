@@ -73,6 +73,28 @@ def test_edited_deleted_and_dos_scripts(user):
     assert seen(user, "unrecorded", 2) == ["old", "old"]
 
 
+def test_the_pin_never_silently_overrides_an_edit(user):
+    edits = {"count": "-N 2", "list": "-w cpu03", "exclusion": "-x cpu01", "partition": "-p gpu"}
+    jobs = {name: record(user, script(user, name, head="#SBATCH -w cpu01" * (name == "list"))) for name in edits}
+    user.wait_ended(*jobs.values())
+    for name, edit in edits.items():
+        script(user, name, head=f"#SBATCH {edit}".replace("cpu01", seen(user, name)[0]))
+        assert "Choose any" in refusal(user, jobs[name], "--script", "current", "--yes")
+    rerun(user, *jobs.values(), "--script", "current", "--nodes", "any")
+    count, listed, excluded, partition = (seen(user, name, 2) for name in edits)
+    assert (count[1][:4], listed[1], partition[1][:3]) == ("cpu[", "cpu03", "gpu")
+    assert excluded[0] != excluded[1]
+
+
+@pytest.mark.releases
+def test_todays_shell_does_not_change_what_the_job_asks_for(user):
+    job = user.sbatch("--no-requeue", script(user, "job.sh", HAD, "#SBATCH -t 5 --mem=100"))
+    user.wait_ended(job)
+    inside_a_job = {"SLURM_JOB_ID": "1", "SLURM_MEM_PER_CPU": "50", "SBATCH_ARRAY_INX": "1-9", "SBATCH_WAIT": "1"}
+    rerun(user, job, "--yes", env=inside_a_job | {"SBATCH_PARTITION": "parked", "SBATCH_TIMELIMIT": "1"})
+    assert [line.split() for line in seen(user, "job.sh", 2)] == [["batch", "5:00", "100M", "step"]] * 2
+
+
 def test_a_variable_that_is_set_for_the_rerun_gets_past_export(user):
     exports = {"all": "ALL,RATE=1", "some": "RATE=1,SLURM_CONF", "other": "SLURM_CONF"}
     jobs = [record(user, f"--export={value}", script(user, name, "$RATE")) for name, value in exports.items()]

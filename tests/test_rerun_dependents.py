@@ -38,13 +38,14 @@ def test_each_kind_of_dependent_starts_once_all_that_it_needs_has_succeeded(user
 
     let_succeed(user, "one", "a.1")
     said = user.slurmtui("resubmit", one, f"{a}_1").stderr
-    assert f"{jobs['both']} still cannot start" in said
+    stuck_line = next(line for line in said.splitlines() if "still cannot start" in line)
+    assert f"{jobs['both']}, " in stuck_line
     for name in ("single", "either", "mixed", "task", "each.0", "each.1", "pairs.0"):
         assert len(seen(user, name, 1)) == 1
     assert [name for name in ("both", "array", "each.2", "pairs.1", "pairs.2") if seen(user, name)] == []
 
     let_succeed(user, "two", "a.2", "b.1")
-    rerun(user, two, a, b)
+    assert "cannot start" not in user.slurmtui("resubmit", two, a, b).stderr
     drain_queue(user)
     assert all(seen(user, name) for name in ("both", "array", "each.2", "pairs.1", "pairs.2"))
 

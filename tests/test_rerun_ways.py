@@ -26,7 +26,7 @@ sys.exit(variables.get("SLURM_ARRAY_TASK_ID") not in ("0", "2", "9"))
 """
 # The id, the process, the times, and which of a node's GPUs. Nodes are compared, since the pin makes them the same.
 NEVER_THE_SAME = re.compile(
-    r"SLURM_(JOB_?ID|ARRAY_JOB_ID|RESTART_COUNT|TASK_PID|JOB_(START|END)_TIME|JOB_GPUS)"
+    r"SLURM_(JOB_?ID|JOB_SLUID|ARRAY_JOB_ID|RESTART_COUNT|TASK_PID|JOB_(START|END)_TIME|JOB_GPUS)"
     r"|(CUDA|ROCR)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK"
 )
 SHAPE = re.compile(r"export (SLURM_ARRAY_TASK_\w+=\d+ ?){4}; ")

@@ -46,7 +46,7 @@ def first_array_id(source: Source) -> int:
 def shaped_script(script: bytes, source: Source, spec: str, tasks: str, choices: Choices, say: Remarks) -> bytes:
     """Slurm overwrites these variables in the environment, so only the script itself can set them."""
     exports = _shape(spec) if _shape(spec) != _shape(tasks) else {}
-    if b"SLURM_ARRAY_JOB_ID" in script:
+    if choices.keep_array_id or b"SLURM_ARRAY_JOB_ID" in script:
         base = first_array_id(source)
         if choices.keep_array_id:
             exports["SLURM_ARRAY_JOB_ID"] = base

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cache
+from itertools import takewhile
 
 from slurmtui.ids import compact_ids
 from slurmtui.indices import Indices
@@ -29,8 +30,8 @@ def _lineage(bases: Collection[int], picture: Picture) -> set[int]:
 
 def _dependents(bases: Collection[int], picture: Picture) -> Iterator[tuple[Job, str]]:
     lineage = _lineage(bases, picture)
-    for row in picture.rows:
-        for job in row.jobs if row.section != ENDED else ():
+    for row in takewhile(lambda row: row.section != ENDED, picture.rows):
+        for job in row.jobs:
             dependency = job.queued.dependency if job.pending and job.queued else ""
             terms = DEPENDENCY_TERM.findall(dependency)
             if any(kind in _NEEDS_SUCCESS and int(number) in lineage for kind, number, *_ in terms):

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from slurmtui.resubmit.once import claimed
 from slurmtui.resubmit.plan import Order, Place, Plan
 from slurmtui.resubmit.repeats import failures_of
 from slurmtui.resubmit.request import submission_of
+from slurmtui.rows.board import Picture
 from slurmtui.store.records import Attempts, Rerun, Submission, base_of, load, name_attempts
 from slurmtui.store.store import Store
 from slurmtui.text import listed
@@ -70,15 +71,14 @@ def carry_out(survey: Survey, plan: Plan, progress: Callable[[str], None] = lamb
     def report(pinned: int = 0) -> None:
         progress(f"Rerunning: {len(outcome.sent) + pinned:,} of {total:,}")
 
-    for number, order in enumerate(plan.orders, start=1):
+    for order in plan.orders:
         base = order.jobs[0].base
         previous = [each for each in previous if each.of.base == base]
         sent: list[Sent] = []
         if base not in stopped and not any(isinstance(error, SlurmUnavailable) for error in outcome.errors):
             report()
-            is_last = number == len(plan.orders) or plan.orders[number].jobs[0].base != base
             try:
-                sent = _send(survey, order, previous, outcome, report, is_last)
+                sent = _send(survey, order, previous, outcome, report)
             except SlurmtuiError as error:
                 outcome.errors.append(error)
                 stopped.add(base)
@@ -86,11 +86,22 @@ def carry_out(survey: Survey, plan: Plan, progress: Callable[[str], None] = lamb
         outcome.sent.extend(sent)
         outcome.left.extend(job for job in order.jobs if job.attempt not in gone)
         previous = sent if order.submit else previous + sent
+    if stuck := _still_stuck(outcome.sent, survey.picture):
+        outcome.warnings.append(f"{listed(stuck)} still cannot start: something else it needs failed or is not known.")
     return outcome
 
 
+def _still_stuck(sent: list[Sent], picture: Picture) -> list[str]:
+    """Judged last, since a later rerun of the same plan may be what a dependent lacked."""
+    tasks = defaultdict(list)
+    for each in sent:
+        tasks[each.of.base].append(each.of.indices)
+    stuck = (ids for base, own in tasks.items() for ids in repointed(base, Indices.union(own), picture)[1])
+    return [_short(ids) for ids in dict.fromkeys(stuck)]
+
+
 def _send(
-    survey: Survey, order: Order, previous: list[Sent], outcome: Outcome, pinned: Callable[[int], None], is_last: bool
+    survey: Survey, order: Order, previous: list[Sent], outcome: Outcome, pinned: Callable[[int], None]
 ) -> list[Sent]:
     store = survey.context.store
     key = os.urandom(5).hex()
@@ -109,7 +120,7 @@ def _send(
                 store.save("reruns", {key: None})
                 put_back(kept)
                 raise refusal
-            rerun = finish(survey, key, rerun, held, outcome.warnings, pinned, is_last)
+            rerun = finish(survey, key, rerun, held, outcome.warnings, pinned)
         except SlurmUnavailable as error:
             later = "If it went in it is held, and slurmtui finishes it when next run"
             raise _Uncertain(f"the outcome is uncertain ({error}). {later}") from error
@@ -179,7 +190,6 @@ def finish(
     held: list[Job],
     warnings: list[str],
     pinned: Callable[[int], None] = lambda _: None,
-    is_last: bool = True,
 ) -> Rerun:
     """Take a held rerun from whatever stage it has reached to its release. Nothing may have started it yet."""
     cluster, store = survey.context.cluster, survey.context.store
@@ -199,7 +209,7 @@ def finish(
         rerun = rerun._replace(stage="releasing")
         store.save("reruns", {key: rerun})
 
-    _repoint(survey, base_of(next(iter(rerun.of))), tasks, warnings, is_last)
+    _repoint(survey, base_of(next(iter(rerun.of))), tasks, warnings)
     if still_held := [job for job in held if job.queued and job.queued.held]:
         try:
             cluster.release(compact_ids(still_held))
@@ -227,15 +237,12 @@ def close(store: Store, key: str, rerun: Rerun) -> Rerun:
     return rerun
 
 
-def _repoint(survey: Survey, base: int, tasks: Indices, warnings: list[str], is_last: bool) -> None:
+def _repoint(survey: Survey, base: int, tasks: Indices, warnings: list[str]) -> None:
     if not (awaited := awaited_ids(base, survey.picture)):
         return
-    updates, stuck = repointed(base, tasks, survey.read_now(awaited))
+    updates, _ = repointed(base, tasks, survey.read_now(awaited))
     for dependency, ids in updates.items():
         try:
             survey.context.cluster.update(ids, {"Dependency": dependency})
         except Refused as error:
             warnings.append(f"{listed([*map(_short, ids)])} could not be pointed at the rerun: {error}.")
-    if stuck and is_last:
-        names = listed([*map(_short, stuck)])
-        warnings.append(f"{names} still cannot start: something else that it needs has failed or is not known.")

@@ -48,6 +48,8 @@ def new_request(source: Source, choices: Choices, facts: Facts, say: Remarks) ->
         say.ask("differs", f"The folder that sbatch ran in is not known; {request.folder} stands in for it.")
     options = _options(source, script, choices, facts)
     arguments = request.arguments if choices.arguments is None else choices.arguments
+    if arguments and request.script_path is None and wrapped_command(script) is not None:
+        say.block("A --wrap job takes no arguments.")
     variables = _environment(source, choices, facts, say)
 
     known = {**variables, **facts.environment, **request.secrets, **choices.variables}
@@ -66,6 +68,15 @@ def new_request(source: Source, choices: Choices, facts: Facts, say: Remarks) ->
         environment={**dict.fromkeys(by_name), **variables},
         secrets={name: known[name] for name in (*by_name, *in_words) if name in known},
     )
+
+
+def edited_options(request: Request, choices: Choices) -> list[Option]:
+    """All the options in force when the script or the command line has been edited, and otherwise none."""
+    edited = request.edited and choices.script != "original"
+    if not edited and choices.options in (None, request.options):
+        return []
+    script = request.current if edited else request.ran or request.current
+    return [*directives(script), *(request.options if choices.options is None else choices.options)]
 
 
 def _choose_script(source: Source, choices: Choices, say: Remarks) -> bytes | None:

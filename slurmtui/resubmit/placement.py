@@ -1,13 +1,15 @@
 """Where a rerun goes, and what stands in the way on those nodes."""
 
+import re
 from collections.abc import Sequence
 
 from slurmtui import hostlist
 from slurmtui.model import Job
+from slurmtui.resubmit.new_request import edited_options
 from slurmtui.resubmit.plan import Choices, Place, Source
 from slurmtui.resubmit.remarks import Remarks
 from slurmtui.rows.board import Picture
-from slurmtui.sbatch.options import value_of
+from slurmtui.sbatch.options import Option, value_of
 
 
 def asked_for_nodes(source: Source) -> bool:
@@ -19,13 +21,21 @@ def asked_for_nodes(source: Source) -> bool:
 
 
 def place(source: Source, jobs: Sequence[Job], choices: Choices, picture: Picture, say: Remarks) -> dict[Job, Place]:
+    edited = edited_options(source.request, choices)
+    if choices.nodes == "same":
+        _check_edit(edited, jobs, say)
+    named = value_of(edited, "partition")
+    if not choices.partition and named and any(job.partition not in named.split(",") for job in jobs):
+        choices = choices._replace(partition=named)
     used = {node for job in jobs for node in job.nodes}
     if choices.nodes != "same" and source.launcher and source.launcher.fixed_nodes:
         say.ask("again", source.launcher.fixed_nodes)
     if choices.nodes != "same" and asked_for_nodes(source):
-        say.note("The nodes that it asked for by name no longer apply.")
+        say.note("The nodes that it first asked for by name no longer apply.")
     if choices.nodes == "any":
-        return dict.fromkeys(jobs, Place())
+        # Nodes that an edit has just asked for are the user's choice too.
+        before, now = (value_of(each, "nodelist") for each in (source.request.all_options, edited))
+        return {} if now and now != before else dict.fromkeys(jobs, Place())
     if choices.nodes == "other":
         suspect = used & picture.suspects.keys()
         places = {job: Place(avoided=hostlist.compress({*job.nodes, *suspect})) for job in jobs}
@@ -39,6 +49,23 @@ def place(source: Source, jobs: Sequence[Job], choices: Choices, picture: Pictur
     for name, partition in sorted({(node, choices.partition or job.partition) for job in jobs for node in job.nodes}):
         _check_node(name, partition, picture, say)
     return {job: Place(job.node_list) for job in jobs if job.node_list}
+
+
+def _check_edit(edited: Sequence[Option], jobs: Sequence[Job], say: Remarks) -> None:
+    """The pin overrides whatever an edit says about nodes."""
+    counts = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", value_of(edited, "nodes") or "")
+    lists = (value_of(edited, name) or "" for name in ("nodelist", "exclude"))
+    required, excluded = (set() if "/" in text else set(hostlist.expand(text)) for text in lists)
+    for nodes in {job.nodes for job in jobs if job.node_list} if edited else ():
+        clashes = {
+            "nodes": counts and not int(counts[1]) <= len(nodes) <= int(counts[2] or counts[1]),
+            "nodelist": required and not (required <= set(nodes) or required >= set(nodes)),
+            "exclude": not excluded.isdisjoint(nodes),
+        }
+        for name in filter(clashes.get, clashes):
+            say.block(
+                f"It now has --{name}={value_of(edited, name)}, which its old nodes do not fit. Choose any nodes."
+            )
 
 
 def _check_node(name: str, partition: str, picture: Picture, say: Remarks) -> None:

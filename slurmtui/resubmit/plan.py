@@ -65,6 +65,11 @@ class Place(NamedTuple):
     avoided: str = ""
 
 
+def also_after(options: Sequence[Option], term: str) -> Option:
+    """A --dependency that adds a term to the one among the options."""
+    return Option("dependency", ",".join(filter(None, (value_of(options, "dependency"), term))))
+
+
 class Submit(NamedTuple):
     """An sbatch call, short of what is only known as it is sent."""
 
@@ -79,7 +84,7 @@ class Submit(NamedTuple):
     def call(self, marker: str, after: str = "") -> Sbatch:
         extra = [Option("comment", f"{self.comment} {marker}".strip())]
         if after:
-            extra.append(Option("dependency", ",".join(filter(None, (value_of(self.options, "dependency"), after)))))
+            extra.append(also_after(self.options, after))
         words = (*map(str, (*self.options, *extra)), *self.script_words)
         return Sbatch(words, self.record.folder, self.environment, self.record.umask, self.stdin)
 

@@ -8,11 +8,12 @@ from slurmtui.logs.patterns import has_id, tagged
 from slurmtui.model import Job
 from slurmtui.resubmit.array_shape import shaped_script
 from slurmtui.resubmit.new_request import OTHER_MEMORY, gpu_option, new_request
-from slurmtui.resubmit.plan import Choices, Facts, Order, Place, Source, Submit
+from slurmtui.resubmit.plan import Choices, Facts, Order, Place, Source, Submit, also_after
 from slurmtui.resubmit.remarks import Remarks
 from slurmtui.resubmit.request import Request
 from slurmtui.sbatch.options import Option, value_of, without
 from slurmtui.sbatch.script import directives, without_directives, wrapped_command
+from slurmtui.text import listed
 
 __all__ = ["gpu_option", "submit_orders"]
 
@@ -36,15 +37,19 @@ def submit_orders(
     expected = _expected(source, jobs[0], record, choices)
     reused = frozenset({"stdout", "stderr"} if source.launcher and source.launcher.keeps_log_names else ())
     say.note("Submitted anew, so with a new job id.")
+    first: list[Option] = []
     options = _without_spent_options(record, jobs, say)
     options = options if reused else _with_new_log_names(options, record, say)
     options = _placed(options, directives(script), jobs, {places.get(job) for job in jobs})
+    if throttle and (running := _live_reruns(source, int(throttle[1:]))):
+        say.note(f"It waits for the earlier rerun {listed(running)}, which keeps the throttle.")
+        first = [also_after(options, ":".join(["afterany", *running]))]
 
     orders = []
     for number, (tasks, part) in enumerate(_in_parts(jobs)):
         sent = shaped_script(script, source, spec, tasks, choices, say) if tasks else script
         wrap, words, stdin = _delivery(sent, record, say)
-        own = [*options, *[Option("array", tasks + throttle)] * bool(tasks), *wrap]
+        own = [*options, *first * (number == 0), *[Option("array", tasks + throttle)] * bool(tasks), *wrap]
         submit = Submit(
             tuple(each._replace(value=each.value and privacy.reveal(each.value, record.secrets)) for each in own),
             tuple(privacy.reveal(word, record.secrets) for word in words),
@@ -64,10 +69,19 @@ def submit_orders(
     return orders
 
 
+def _live_reruns(source: Source, throttle: int) -> list[str]:
+    """The arrays of earlier reruns, if they still hold a whole throttle's worth of tasks."""
+    latest = [(source.row.latest(job), job) for job in source.row.jobs]
+    live = [
+        (later.base, job.weight) for later, job in latest if later.base != job.base and (later.pending or later.running)
+    ]
+    return sorted({str(base) for base, _ in live}) if sum(weight for _, weight in live) >= throttle else []
+
+
 def _delivery(script: bytes, record: Request, say: Remarks) -> tuple[list[Option], list[str], bytes]:
     """How the script gets to sbatch: as --wrap, by its path, or on stdin. Return options, last words and stdin."""
     path, arguments = record.script_path, list(record.arguments)
-    if not (path or arguments) and (command := wrapped_command(script)) is not None:
+    if not path and (command := wrapped_command(script)) is not None:
         return [Option("wrap", command)], [], b""
     if path and script == record.current:
         return [], [f"./{path}" if path.startswith("-") else path, *arguments], b""

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+Keys = Mapping[str, Sequence[str]]  # By action.
+
 
 class Action(NamedTuple):
     name: str
@@ -121,13 +123,16 @@ KEY_NAMES = {
 }
 
 
-def with_keys(chosen: Mapping[str, Sequence[str]]) -> dict[str, Action]:
-    """The table by name, with the user's keys in place of the defaults. A key that they took leaves its old action."""
+def rebound(before: Keys, chosen: Keys) -> Keys:
+    """A key that was chosen for one action leaves its old one."""
     taken = {key for keys in chosen.values() for key in keys}
-    return {
-        action.name: action._replace(keys=chosen.get(action.name, [key for key in action.keys if key not in taken]))
-        for action in ACTIONS
-    }
+    return {**{name: [key for key in keys if key not in taken] for name, keys in before.items()}, **chosen}
+
+
+def with_keys(chosen: Keys) -> dict[str, Action]:
+    """The table by name, with the user's keys in place of the defaults."""
+    keys = rebound({action.name: action.keys for action in ACTIONS}, chosen)
+    return {action.name: action._replace(keys=keys[action.name]) for action in ACTIONS}
 
 
 def key_label(key: str) -> str:

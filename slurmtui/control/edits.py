@@ -34,8 +34,8 @@ def plain_dependency(printed: str) -> str:
 
 def edit(survey: Survey, jobs: Sequence[Job], wanted: Edit) -> str:
     cluster = survey.context.cluster
-    if wanted.pin:
-        _check_pin(survey, wanted.pin, wanted.partition or jobs[0].partition)
+    if wanted.pin or wanted.partition:
+        _check_pins(survey, jobs, wanted)
     fields = {
         "TimeLimit": wanted.time and slurm_time(wanted.time),
         "MinMemoryNode": wanted.memory and megabytes(wanted.memory),
@@ -59,14 +59,20 @@ def edit(survey: Survey, jobs: Sequence[Job], wanted: Edit) -> str:
     return apply(survey, jobs, "edited", act, lambda job: _shows(job, wanted), lambda job: job.pending, strict=True)
 
 
-def _check_pin(survey: Survey, pin: str, partition: str) -> None:
+def _check_pins(survey: Survey, jobs: Sequence[Job], wanted: Edit) -> None:
     """Slurm accepts a node outside the partition, and the job then waits for ever."""
-    nodes = survey.with_nodes().snapshot.nodes
-    for name in hostlist.expand(pin):
+    places = {
+        (name, wanted.partition or job.partition)
+        for job in jobs
+        if job.queued
+        for name in hostlist.expand(job.queued.required_nodes if wanted.pin is None else wanted.pin)
+    }
+    nodes = survey.with_nodes().snapshot.nodes if places else {}
+    for name, partition in sorted(places):
         if not re.fullmatch(r"[\w.-]+", name) or (nodes and name not in nodes):
             raise BadInput(f"there is no node {name!r}")
         if nodes and set(partition.split(",")).isdisjoint(nodes[name].partitions):
-            raise BadInput(f"{name} is not in partition {partition}")
+            raise BadInput(f"the pinned node {name} is not in partition {partition}")
 
 
 def _shows(job: Job, wanted: Edit) -> bool:

@@ -1,15 +1,16 @@
 """What jobs used, against what they asked for."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from slurmtui.cluster import Cluster
 from slurmtui.model import Job, Step
+from slurmtui.rows.memory import memory_limit, peak_memory
 from slurmtui.text import minutes, size
 from slurmtui.units import MEGABYTE, slurm_size, slurm_time
 
-_NEAR_LIMIT = 0.9
 _HEADROOM = 1.25
 
 
@@ -28,17 +29,6 @@ def read_steps(cluster: Cluster, job: Job, accounting: bool) -> list[Step]:
     return list(steps.values())
 
 
-def peak_memory(steps: Sequence[Step]) -> int | None:
-    """Of the step that took most. Tasks need not peak together, so for a step of several this is an upper bound."""
-    return max((max(step.max_rss or 0, step.total_rss or 0) for step in steps), default=0) or None
-
-
-def memory_warning(job: Job, steps: Sequence[Step]) -> str:
-    peak = peak_memory(steps) or 0
-    near = job.running and job.tres.memory and peak >= _NEAR_LIMIT * job.tres.memory
-    return f"memory {peak / job.tres.memory:.0%}" if near else ""
-
-
 def gauges(job: Job, steps: Sequence[Step], now: float) -> list[Gauge]:
     used, tres = job.used(now), job.tres
     limit = f"of {minutes(job.time_limit)}" if job.time_limit else "with no limit"
@@ -50,8 +40,9 @@ def gauges(job: Job, steps: Sequence[Step], now: float) -> list[Gauge]:
         )
     else:
         found.append(Gauge("CPU", None, f"{tres.cpus:,}; use was not measured"))
-    if (peak := peak_memory(steps)) and tres.memory:
-        found.append(Gauge("Memory", peak / tres.memory, f"{size(peak)} of {size(tres.memory)} at the peak"))
+    if (peak := peak_memory(job, steps)) and (memory := memory_limit(job)):
+        where = " on one node" * (tres.nodes > 1)
+        found.append(Gauge("Memory", peak / memory, f"{size(peak)} of {size(memory)} at the peak{where}"))
     else:
         found.append(Gauge("Memory", None, f"{size(tres.memory)}; use was not measured"))
     percents = [step.gpu_percent for step in steps if step.gpu_percent is not None]
@@ -66,6 +57,14 @@ def gauges(job: Job, steps: Sequence[Step], now: float) -> list[Gauge]:
     return found
 
 
+def gpu_gauge(line: str) -> Gauge:
+    """From a line of `Cluster.gpu_usage`. A part of a GPU has no figures, and is shown as nvidia-smi wrote it."""
+    if not (found := re.fullmatch(r"([0-9]+), (.*), ([0-9]+) %, ([0-9]+) MiB, ([0-9]+) MiB", line.strip())):
+        return Gauge("GPU", None, line)
+    used, total = (size(int(each) * MEGABYTE) for each in found.group(4, 5))
+    return Gauge(f"GPU {found[1]}", int(found[3]) / 100, f"{used} of {total}, {found[2]}")
+
+
 def spread(jobs: Sequence[Job], steps: Sequence[Step]) -> tuple[list[Gauge], str]:
     """Time and memory over an array's completed tasks, and what to ask for next time."""
     done = [job for job in jobs if job.state == "COMPLETED"]
@@ -75,8 +74,8 @@ def spread(jobs: Sequence[Job], steps: Sequence[Step]) -> tuple[list[Gauge], str
     for step in steps:
         by_job[step.job_id].append(step)
     times = sorted(job.elapsed for job in done)
-    peaks = sorted(filter(None, (peak_memory(by_job[job.id]) for job in done)))
-    limit, memory = done[0].time_limit, done[0].tres.memory
+    peaks = sorted(filter(None, (peak_memory(job, by_job[job.id]) for job in done)))
+    limit, memory = done[0].time_limit, memory_limit(done[0])
     found, advice = [], []
     low, middle, high = (minutes(times[at]) for at in (0, len(times) // 2, -1))
     text = f"{low} to {high}, median {middle}" + (f", of {minutes(limit)}" if limit else "")
@@ -92,7 +91,7 @@ def spread(jobs: Sequence[Job], steps: Sequence[Step]) -> tuple[list[Gauge], str
                 "Memory", peaks[-1] / memory if memory else None, f"{low} to {high}, median {middle}, of {size(memory)}"
             )
         )
-        needed = (2 * memory if "OUT_OF_MEMORY" in states else peaks[-1] * _HEADROOM) / max(1, done[0].tres.nodes)
+        needed = 2 * memory if "OUT_OF_MEMORY" in states else peaks[-1] * _HEADROOM
         unit = MEGABYTE * (1024 if needed > 2048 * MEGABYTE else 100)
         advice.append(f"--mem={slurm_size(-int(-needed // unit) * unit)}")
     return found, " ".join(advice)

@@ -9,7 +9,7 @@ from functools import cache
 from slurmtui import hostlist
 from slurmtui.errors import BadInput
 from slurmtui.ids import parse_refs
-from slurmtui.model import FINAL
+from slurmtui.model import FINAL, UNKNOWN, WAITING
 from slurmtui.rows.board import Picture
 from slurmtui.rows.row import Row
 from slurmtui.units import parse_duration
@@ -19,7 +19,12 @@ FIELDS = ("state", "name", "id", "partition", "account", "node", "cause", "gpus"
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 _TERM = re.compile(r"([a-zA-Z]+)(:[<>]=?|[<>]=?|[:=])(.*)", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
-_STATES = {"oom": "out_of_memory", "pd": "pending", "cd": "completed", "to": "timeout", "canceled": "cancelled"}
+_STATES = ("FLAGGED", "LIVE", "ENDED", "RUNNING", "PENDING", *sorted(FINAL))
+_RARE_STATES = (*WAITING, UNKNOWN, "COMPLETING", "CONFIGURING", "RESIZING", "REVOKED", "STOPPED", "SUSPENDED")
+_SHORT_STATES = {
+    **{"R": "RUNNING", "PD": "PENDING", "CD": "COMPLETED", "CG": "COMPLETING", "TO": "TIMEOUT", "NF": "NODE_FAIL"},
+    **{"OOM": "OUT_OF_MEMORY", "BF": "BOOT_FAIL", "DL": "DEADLINE", "CANCELED": "CANCELLED"},
+}
 
 Test = Callable[[Row], object]
 
@@ -64,7 +69,7 @@ def _test(word: str, picture: Picture, now: float) -> Test | None:
         on = cache(lambda node_list: any(map(fits, hostlist.expand(node_list))))
         return lambda row: any(on(job.node_list) for job in row.jobs) if row.counts else on(row.jobs[0].node_list)
     if field == "state":
-        return _state(value.lower().split(","))
+        return _state(value.upper().replace("-", "_").split(","))
     fits = _matcher(value.split(","), exact=field in ("partition", "account"))
     if field == "cause":
         findings = picture.finding
@@ -89,7 +94,10 @@ def _matcher(values: Sequence[str], exact: bool) -> Callable[[str], bool]:
 
 
 def _state(values: list[str]) -> Test:
-    names = tuple(_STATES.get(value, value).upper().replace("-", "_") for value in values if value)
+    names = tuple(_SHORT_STATES.get(value, value) for value in values if value)
+    for name in names:
+        if not any(state.startswith(name) for state in (*_STATES, *_RARE_STATES)):
+            raise BadInput(f"{name.lower()!r} is not a state, such as {', '.join(_STATES).lower()}")
     groups = {"LIVE": False, "ENDED": True}
     fits = cache(lambda state: state.startswith(names) or any(groups.get(name) == (state in FINAL) for name in names))
     flagged = "FLAGGED" in names

@@ -61,7 +61,12 @@ def fix_for(job: Job) -> str:
         return f"rerun {_awaited(job, 'failed') or 'what it waits for'}, or edit the dependency"
     if reason == "JobHeldAdmin":
         return "ask the site to release it"
-    return "release it" if reason in _HELD_BY_SLURM or job.state == "SPECIAL_EXIT" else "edit its request"
+    if reason in _HELD_BY_SLURM or job.state == "SPECIAL_EXIT":
+        return "release it"
+    if "Account" in reason:
+        return "submit it under another account"
+    what = "time" if re.search("Time|Wall", reason) else "memory" if "Mem" in reason else "request"
+    return f"edit its {what}, or its {'QOS' if 'QOS' in reason else 'partition'}"
 
 
 def why_waiting(job: Job, nodes: Mapping[str, Node], now: float) -> str:
@@ -83,7 +88,8 @@ def why_waiting(job: Job, nodes: Mapping[str, Node], now: float) -> str:
         return f"{job.throttle:,} at a time"
     start = job.queued.estimated_start
     if start and now + 60 < start < now + 60 * 86400:
-        words += f", starts ~{time.strftime('%H:%M' if start < now + 20 * 3600 else '%d %b', time.localtime(start))}"
+        when = time.strftime("%H:%M" if start < now + 20 * 3600 else "%d %b", time.localtime(start))
+        return f"starts ~{when}, {words}"  # First, since a narrow row cuts off the end.
     return words
 
 

@@ -12,6 +12,7 @@ from slurmtui.actions import ACTIONS, KEY_NAMES
 from slurmtui.causes.finding import CAUSES
 from slurmtui.errors import BadInput
 from slurmtui.settings.load import COLUMNS
+from slurmtui.settings.theme import theme_files
 from slurmtui.units import parse_duration
 
 MAX_FILE = 1024**2
@@ -72,8 +73,22 @@ def _colour(value: str) -> str:
     return colour
 
 
+def _theme(value: str) -> str:
+    names = {name.lower(): name for name in theme_files()}
+    if value.strip().lower() not in ("", *names):
+        raise ValueError(f"{value[:40]!r} is not one of {', '.join(names.values())}")
+    return names.get(value.strip().lower(), "")
+
+
+def _command(value: object) -> object:
+    """As in make, a shell runs only a line that needs one, so that a missing program is still reported."""
+    if not isinstance(value, str):
+        return value
+    words = shlex.split(value)
+    return ["/bin/sh", "-c", value] if re.search(r"[$`~*?|&;<>=\n]", value) else words
+
+
 _OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-_Words = BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
 _Keys = Annotated[list[Annotated[str, AfterValidator(_key)]], _OneOrMore]
 _Colour = Annotated[str, AfterValidator(_colour)]
 
@@ -97,11 +112,11 @@ class _Settings(_Table):
     keys: Annotated[
         dict[Annotated[str, _one_of([action.name for action in ACTIONS])], _Keys], AfterValidator(_distinct_keys)
     ] = {}
-    theme: Annotated[str, AfterValidator(str.strip)] = ""
+    theme: Annotated[str, AfterValidator(_theme)] = ""
     log_globs: Annotated[list[str], _OneOrMore] = []
     rules: list[_Rule] = []
     bell: bool = True
-    on_end: Annotated[list[str], _Words] = []
+    on_end: Annotated[list[str], BeforeValidator(_command)] = []
     shell: Annotated[Literal["srun", "ssh"], BeforeValidator(lambda value: str(value).strip().lower())] = "srun"
     ask_over_tasks: Annotated[int, Field(ge=0)] = 0
     ask_over_nodes: Annotated[int, Field(ge=0)] = 0

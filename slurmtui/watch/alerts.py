@@ -18,6 +18,7 @@ class Alerts:
         self._at_start: set[tuple[int, int]] | None = None
         self._rung: set[tuple[int, int, str]] = set()
         self._ended: set[tuple[str, int]] = set()
+        self._unread: set[tuple[int, int]] = set()
 
     def news(self, picture: Picture, causes_pending: bool) -> tuple[list[Job], list[Row]]:
         """Return the failures to ring for, one for each submission and cause, and the rows that have just ended."""
@@ -34,10 +35,13 @@ class Alerts:
             self._at_start = {job.attempt for row in picture.rows for job in row.jobs if job.in_queue and job.ended}
             self._ended = {_ending(row) for row in picture.rows if row.state in FINAL and row.jobs[0].in_queue}
 
-        failures, rung = [], set()
+        failures, rung, unread_before, self._unread = [], set(), self._unread, set()
         for job in (job for row in active for job in row.flagged):
-            if job.ended and job.attempt not in picture.findings and causes_pending:
-                continue
+            if job.ended and job.attempt not in picture.findings:
+                self._unread.add(job.attempt)
+                # Its cause may have come in since the picture was made, so it gets until the next one.
+                if causes_pending or job.attempt not in unread_before:
+                    continue
             kind = job.base, job.submit, picture.finding(job).likeness if job.ended else "stuck"
             # Accounting's history comes in after the first look at the queue, and holds no news.
             old = (

@@ -67,7 +67,7 @@ class EditForm(Form):
         return Edit(
             field["time"].changed(typed.time_limit),
             field["memory"].changed(typed.memory),
-            field["cpus"].changed(typed.count),
+            field["cpus"].changed(typed.positive),
             field["gpus"].changed(typed.count),
             field["partition"].changed(str.strip),
             field["qos"].changed(str.strip),

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Sequence
 
-from slurmtui.control.usage import Gauge, gauges, memory_warning, read_steps, spread
+from slurmtui.control.usage import Gauge, gauges, gpu_gauge, read_steps, spread
 from slurmtui.errors import Refused, SlurmtuiError
 from slurmtui.model import Job, Step
 from slurmtui.privacy import redact
 from slurmtui.resubmit.request import recover
 from slurmtui.rows.columns import clock
+from slurmtui.rows.memory import memory_warning
 from slurmtui.rows.row import Row
 from slurmtui.rows.summary import job_summary
 from slurmtui.text import minutes, size
@@ -61,9 +62,8 @@ def details(ui: Dashboard) -> None:
     selection, job = ui.selection(marks=False), ui.lead
     if job is None:
         raise Refused("There is no job to show")
-    row, context, picture = ui.picture.row_of(job), ui.context, ui.picture
+    row, cluster, accounting = ui.picture.row_of(job), ui.context.cluster, ui.picture.snapshot.has_accounting
     whole_array = row.is_array and sum(each.weight for each in selection.jobs) > 1
-    cluster, accounting = context.cluster, picture.snapshot.has_accounting
 
     def over_tasks() -> list[Block]:
         found, advice = spread(row.jobs, cluster.steps([row.id]) if accounting else [])
@@ -75,6 +75,9 @@ def details(ui: Dashboard) -> None:
         return [_gauges(gauges(job, steps, ui.now)), *([heading("Steps"), _steps(steps)] if steps else [])]
 
     def read() -> list[Block]:
+        if job.ended and job.attempt not in ui.survey.findings:  # The key came before its log was read.
+            ui.survey.diagnose(job)
+        picture = ui.survey.redraw(only_if_new=True)
         alone = row._replace(
             jobs=(job,), earlier=(), troubled=tuple(each for each in row.troubled if each.attempt == job.attempt)
         )
@@ -134,13 +137,6 @@ def live_use(ui: Dashboard) -> None:
 
     def gpus() -> list[Block]:
         lines = cluster.gpu_usage(job, node) if job.tres.gpus else []
-        return (
-            [
-                paragraph("index, model, use, memory used, memory in all", "muted"),
-                *(paragraph(line, "text") for line in lines),
-            ]
-            if lines
-            else []
-        )
+        return [_gauges([*map(gpu_gauge, lines)])] if lines else []
 
     report(ui, f"{job.id} {job.name} now", lambda: _section("The job", memory) + _section(f"Its GPUs on {node}", gpus))

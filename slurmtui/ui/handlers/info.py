@@ -3,6 +3,7 @@
 import shlex
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import groupby
 
 from slurmtui import hostlist
@@ -24,7 +25,7 @@ _MARKS = (
     "✗ needs you   ! worth a look   ↻ rerun   × dismissed   ✓ completed   ⊘ cancelled   ● running   ○ pending   "
     "? end not known yet   ★ bookmark   ◆ marked"
 )
-_PARTITIONS_EVERY = 30
+_PARTITIONS_EVERY = 60
 
 
 def paragraph(text: str, role: str) -> Block:
@@ -100,6 +101,7 @@ def calls(ui: Dashboard) -> None:
 
 def partitions(ui: Dashboard) -> None:
     cluster = ui.context.cluster
+    fair_shares = cache(cluster.fair_shares)  # They move over hours.
 
     def read() -> list[Block]:
         found = cluster.partitions()
@@ -115,7 +117,7 @@ def partitions(ui: Dashboard) -> None:
             names = hostlist.compress(node.name for node in alike)
             blocks.append(paragraph(f"{names} {state}" + (f': "{reason}"' if reason else ""), "warning"))
         try:
-            shares = [f"{share:.2f} in {account}" for account, share in cluster.fair_shares().items()]
+            shares = [f"{share:.2f} in {account}" for account, share in fair_shares().items()]
         except SlurmtuiError as error:
             shares = [str(error)]
         return [*blocks, heading("Fair share, from 0 to 1"), paragraph("; ".join(shares) or "not used here", "text")]

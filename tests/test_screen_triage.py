@@ -52,7 +52,8 @@ def test_200_tasks_open_as_three_causes_with_the_bad_node_marked(user):
     screen.wait_for("[other]")
     screen.keys("Enter")
     screen.wait_for("Reran")
-    until(lambda: all(len((user.work / f"ran.{task}").read_text().split()) == 2 for task in on_bad_node), 120)
+    rerun = [user.work / f"ran.{task}" for task in on_bad_node]
+    until(lambda: all(len(ran.read_text().split()) == 2 for ran in rerun), 60, screen.text)
     again = {task: nodes[1] for task in range(200) if (nodes := (user.work / f"ran.{task}").read_text().split())[1:]}
     assert sorted(again) == on_bad_node
     assert "cpu03" not in again.values()

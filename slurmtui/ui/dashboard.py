@@ -116,7 +116,7 @@ class Dashboard:
     def _touched(self, pane: Pane, clicked: bool) -> None:
         self.monitor.schedule.note_key()
         self.jobs.follows_newest = False
-        if clicked and not self.dialog:
+        if (clicked or pane is self.tasks) and not self.dialog:
             self.go_to(next(name for name, each in self.panes.items() if each is pane))
         self.draw()
 
@@ -125,7 +125,6 @@ class Dashboard:
         self.inside = pane == "tasks" or (self.inside and pane != "jobs")
         if pane == "jobs":
             self.tasks.marked = {}
-            self.tasks.go_to(0)
 
     def selection(self, marks: bool = True) -> Selection:
         """The marked work, even where a filter hides it, or else what is under the cursor."""
@@ -251,6 +250,8 @@ class Dashboard:
 
     def _follow(self) -> None:
         self.tasks.set_row(self.jobs.row, self.picture)
+        if not self.inside:  # The groups reorder as causes come in, and Enter must land on the first.
+            self.tasks.go_to(0)
 
     def _draw_jobs(self) -> None:
         self.jobs.draw(self.picture, self.view, self.monitor.pulses.vitals, self.now)

@@ -168,7 +168,11 @@ class Lab:
 
     @contextlib.contextmanager
     def _min_job_age(self, seconds: int) -> Iterator[None]:
+        # On a reconfigure 22.05 can go back to an id that it has just forgotten, and use it again.
+        newest = max(map(int, self.admin("squeue", "-ha", "-t", "all", "-o", "%A").split()), default=0)
         usual = self.conf.read_text()
+        first = max(newest + 1, *map(int, re.findall(r"(?m)^FirstJobId=(\d+)", usual)), 1)
+        usual = re.sub(r"(?m)^FirstJobId=.*\n", "", usual) + f"FirstJobId={first}\n"
         self._reconfigure(re.sub(r"(?m)^MinJobAge=.*", f"MinJobAge={seconds}", usual))
         try:
             yield

@@ -8,10 +8,10 @@ from tests.test_wait import GATE, Waiting, wait
 NO_DATABASE = "echo 'sacct: error: Problem talking to the database: Connection refused' >&2; exit 1"
 
 
-def test_no_verdict_comes_while_the_controller_is_down(make_lab):
-    lab = make_lab("MessageTimeout=2")
+def test_a_job_in_a_hidden_partition_is_followed_through_an_outage_of_the_controller(make_lab):
+    lab = make_lab("MessageTimeout=2\nPartitionName=hidden Nodes=cpu01 Hidden=YES")
     user = lab.new_user()
-    done, job = user.sbatch("--wrap", "true"), user.sbatch("--wrap", GATE)
+    done, job = user.sbatch("--wrap", "true"), user.sbatch("-p", "hidden", "--wrap", GATE)
     user.wait_ended(done)
     before = Waiting(user, job)
     before.says("1 running")

@@ -91,8 +91,10 @@ class Ledger:
             self._published = None
         if self.unsettled:
             self.unsettled -= {base, *(job.raw_id for job in records if job.het_offset)}
-        for job in records:
-            if _needs_record(job) and not any(_follows(later, job) for later in reversed(records)):
+        latest: dict[int, int] = {}  # Each raw id's last submit time, worked out only if some record is wanting.
+        for job in filter(_needs_record, records):
+            latest = latest or dict(sorted(each.attempt for each in records))
+            if job.submit == latest[job.raw_id]:
                 self.unsettled.add(job.raw_id if job.het_offset else base)
                 if not job.het_offset:
                     break
@@ -107,10 +109,6 @@ def _by_base(jobs: Iterable[Job]) -> dict[int, list[Job]]:
 
 def _states(jobs: list[Job]) -> set[tuple[int, int, str]]:
     return {(job.raw_id, job.submit, job.state) for job in jobs}
-
-
-def _follows(later: Job, job: Job) -> bool:
-    return later.raw_id == job.raw_id and later.submit > job.submit
 
 
 def _needs_record(job: Job) -> bool:

@@ -29,7 +29,6 @@ def _start_collecting() -> None:
 class SlurmtuiApp(App[None]):
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
-    CSS = "Screen { overflow: hidden; }"
 
     def __init__(self, monitor: Monitor, view: View, theme_name: str, theme: Theme) -> None:
         super().__init__()
@@ -50,6 +49,7 @@ class SlurmtuiApp(App[None]):
 
     def on_mount(self) -> None:
         ui, monitor = self.dashboard, self.dashboard.monitor
+        self.screen.styles.overflow_y = "hidden"
         self.use_theme(ui.palette.theme)
         monitor.on_picture = self._announce_picture
         monitor.on_failures = lambda jobs: ui.later(lambda: self._ring(jobs))
@@ -86,8 +86,9 @@ class SlurmtuiApp(App[None]):
             await super().on_event(event)
 
     def on_resize(self, event: events.Resize) -> None:
-        self.dashboard.size = event.size
-        self.dashboard.draw()
+        if event.size != self.dashboard.size:
+            self.dashboard.size = event.size
+            self.dashboard.draw()
 
     def on_log_view_status(self, message: LogView.Status) -> None:
         self.dashboard.log.status = message.text

@@ -1,7 +1,7 @@
 """A widget that draws lines of roles, and repaints only the cells that changed."""
 
-from collections.abc import Sequence
-from itertools import zip_longest
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -33,16 +33,19 @@ class Canvas(Widget):
 
     def move_to(self, area: Region | None) -> None:
         if area != self.area:
-            self.area = area
+            self.area, self._lines = area, ()
             place(self, area)
 
     def show(self, lines: Sequence[Line]) -> None:
         """The lines must have been fitted to the width."""
-        pairs = enumerate(zip_longest(self._lines, lines, fillvalue=()))
-        changed = [_changed_cells(old, new, y) for y, (old, new) in pairs if old != new]
-        self._lines = lines
-        if changed := [region for region in changed if region.width > 0]:
-            self.refresh(*changed)
+        before, self._lines = self._lines, lines
+        if len(before) != len(lines):
+            self.refresh()
+            return
+        pairs = enumerate(zip(before, lines, strict=True))
+        changed = (_changed_cells(old, new, y) for y, (old, new) in pairs if old != new)
+        if regions := [region for region in changed if region.width > 0]:
+            self.refresh(*regions)
 
     def render_line(self, y: int) -> Strip:
         spans = _merged(self._lines[y]) if y < len(self._lines) else []
@@ -65,16 +68,22 @@ def _ground(role: str) -> tuple[bool, bool]:
     return "selected" in role, "reverse" in role
 
 
-def _shared_start(one: list[Span], other: list[Span]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (first, second) in pairs if first != second), min(len(one), len(other)))
+def _shared_cells(one: Iterable[Span], other: Iterable[Span], from_end: bool) -> int:
+    """How many cells two lines have in common at one end. Stopping a character early spares an accent its letter."""
+    cells = 0
+    for (was, old_role), (now, new_role) in zip(one, other, strict=False):
+        if (was, old_role) == (now, new_role):
+            cells += cell_len(now)
+            continue
+        if old_role == new_role:
+            pairs = zip(was[::-1], now[::-1], strict=False) if from_end else zip(was, now, strict=False)
+            cells += cell_len("".join(new for _, new in takewhile(lambda pair: pair[0] == pair[1], pairs))[:-1])
+        break
+    return cells
 
 
 def _changed_cells(old: Line, new: Line, y: int) -> Region:
-    was, now = ([(char, role) for text, role in _merged(line) for char in text] for line in (old, new))
-    start = _shared_start(was, now)
-    end = len(now) - _shared_start(was[start:][::-1], now[start:][::-1])
-    # A cell more on each side, in case the change is to an accent or to half of a wide character.
-    text = "".join(char for char, _ in now)
-    left, right = cell_len(text[: max(0, start - 1)]), cell_len(text[: end + 1])
-    return Region(left, y, right - left, 1)
+    was, now = _merged(old), _merged(new)
+    left = _shared_cells(was, now, from_end=False)
+    right = sum(cell_len(text) for text, _ in now) - _shared_cells(reversed(was), reversed(now), from_end=True)
+    return Region(left, y, max(0, right - left), 1)

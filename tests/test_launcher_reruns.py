@@ -34,13 +34,6 @@ rule count:
 """
 
 
-def forget_ended(lab):
-    """On 22.05 a reconfigure goes back to the last job id that was saved, and later jobs would reuse ids."""
-    newest = max(map(int, lab.admin("squeue", "-ha", "-t", "all", "-o", "%A").split()), default=0)
-    until(lambda: lab.release > (22, 5) or int.from_bytes((lab.dir / "state/job_state").read_bytes()[31:35]) >= newest)
-    lab.forget_ended()
-
-
 def paths(user, job):
     return [Path(line) for line in user.slurmtui("logs", "--paths", job).stdout.splitlines()]
 
@@ -66,7 +59,7 @@ def test_cloudai_outputs_are_copied_aside_before_a_rerun_by_either_route(lab, us
     forgotten = cloudai_job(user, 0)
     user.wait_ended(forgotten[1])
     write_record(user, *forgotten, [])
-    forget_ended(lab)
+    lab.forget_ended()
     remembered = cloudai_job(user, 1)  # It has no record yet.
     user.wait_ended(remembered[1])
     user.write("fixed", "")
@@ -102,7 +95,7 @@ def test_cloudais_record_supplies_the_nodes_where_accounting_cannot(lab, user):
     user.wait_ended(job)
     (nodes,) = (row["nodes"] for row in user.json("list", job))
     write_record(user, run, job, nodes)
-    forget_ended(lab)
+    lab.forget_ended()
     user.shim("sacct", """$REAL "$@" | sed 's/cpu\\[[0-9,-]*\\]/None assigned/'""")
     assert [row["nodes"] for row in user.json("list", job)] == [nodes]
     assert [row["nodes"] for row in user.json("resubmit", job, "--yes")] == [nodes]
@@ -129,7 +122,7 @@ def test_ray_sub_never_runs_again_without_its_variables(lab, user):
     forgotten = user.sbatch(script, env=needs)
     recorded = int(user.slurmtui("sbatch", "--parsable", "-J", "grpo", script, env=needs).stdout)
     user.wait_ended(forgotten, recorded)
-    forget_ended(lab)
+    lab.forget_ended()
     remembered = user.sbatch("-J", "dpo", script, env=needs)
     user.wait_ended(remembered)
     user.write("fixed", "")
@@ -177,7 +170,7 @@ def test_real_submitit_is_rerun_only_by_requeue(lab, user):
     user.slurmtui("wait", f"{base}_1")
     result = user.run("python", "-c", f"import submitit; print(submitit.SlurmJob('runs/%j', '{base}_1').result())")
     assert "os.stat_result" in result.stdout
-    forget_ended(lab)
+    lab.forget_ended()
     assert "run the Python program again" in refusal(user, f"{base}_2")
 
 

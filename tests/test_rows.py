@@ -148,6 +148,10 @@ def test_a_timeout_with_a_next_link_is_continued(later, continued):
     assert why(draw(ended(1, "TIMEOUT"), later), 1).rstrip("○✓") == ("continued as 2 " if continued else "time limit")
 
 
+def test_two_ray_jobs_are_never_taken_for_the_same_work():
+    assert why(draw(ended(1, submit_line="sbatch ray.sub"), queued(2, submit_line="sbatch ray.sub")), 1) == "failed"
+
+
 def test_an_array_counts_each_tasks_latest_attempt_and_a_failed_rerun_is_flagged_anew(store):
     first = [task(1, 0, "COMPLETED"), task(1, 1), task(1, 2)]
     again = [task(2, 1, "COMPLETED", at=NOW), task(2, 2, at=NOW)]

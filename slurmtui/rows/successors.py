@@ -103,4 +103,6 @@ def _work(job: Job) -> Work | None:
     line = _command_line(job.submit_line, job.name, job.work_dir)
     if job.interactive or not (line.script or line.wrap) or line.script == "/dev/stdin":
         return None
+    if _script(job).endswith("/ray.sub"):
+        return None  # Its work is all in variables, which Slurm does not show.
     return job.name, job.work_dir, _script(job), line.arguments, value_of(line.options, "export")

@@ -13,6 +13,7 @@ from slurmtui.rows.arrange import View
 from slurmtui.settings.theme import Theme, load_theme
 from slurmtui.ui.canvas import Canvas
 from slurmtui.ui.dashboard import Dashboard
+from slurmtui.ui.escape_key import keep_escapes
 from slurmtui.ui.log_rows import LogStyles
 from slurmtui.ui.log_view import LogView
 from slurmtui.ui.palette import Palette
@@ -32,6 +33,7 @@ class SlurmtuiApp(App[None]):
 
     def __init__(self, monitor: Monitor, view: View, theme_name: str, theme: Theme) -> None:
         super().__init__()
+        keep_escapes()
         self.animation_level = "none"
         # Sixteen colours turn the other themes' yellow red and their red magenta.
         self.few_colours = bool(os.environ.get("NO_COLOR")) or self.console.color_system in (None, "standard")

@@ -74,7 +74,8 @@ def apply(
     if failed:
         done = sum(job.weight for job in jobs) - sum(job.weight for job in failed)
         names = listed(compact_ids(failed), 12)
-        raise Refused(f"{done:,} {verb}, but not {names}: {reason or 'Slurm shows no change'}.{moved_on}")
+        lead = f"{done:,} {verb}, but not {names}" if done else f"Not {verb}: {names}"
+        raise Refused(f"{lead} ({reason or 'Slurm shows no change'}).{moved_on}")
     return f"{verb.capitalize()} {counted(jobs)}: {listed(compact_ids(jobs))}.{moved_on}"
 
 

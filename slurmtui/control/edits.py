@@ -12,6 +12,9 @@ from slurmtui.model import Job
 from slurmtui.units import megabytes, slurm_time
 from slurmtui.watch.survey import Survey
 
+_ASKED = re.compile(r"^ +(TresPer(?:Job|Node|Socket|Task))=(\S+)$", re.M)
+_GPUS = re.compile(r"(gres[:/]gpu(?::(?![0-9]+(?:,|$))[^:=,]+)?)(?:[:=][0-9]+)?(?=,|$)")
+
 
 class Edit(NamedTuple):
     """None leaves a thing as it is. An empty dependency or pin removes it."""
@@ -19,7 +22,7 @@ class Edit(NamedTuple):
     time: int | None = None
     memory: int | None = None  # For each node.
     cpus: int | None = None  # For each task.
-    gpus: int | None = None  # For each node.
+    gpus: int | None = None  # For each node or the whole job: as it asked for them.
     partition: str | None = None
     qos: str | None = None
     throttle: int | None = None
@@ -39,15 +42,19 @@ def edit(survey: Survey, jobs: Sequence[Job], wanted: Edit) -> str:
     fields = {
         "TimeLimit": wanted.time and slurm_time(wanted.time),
         "MinMemoryNode": wanted.memory and megabytes(wanted.memory),
-        "CPUsPerTask": wanted.cpus,
-        "Gres": None if wanted.gpus is None else f"gpu:{wanted.gpus}",
         "Partition": wanted.partition,
         "QOS": wanted.qos,
         "Dependency": wanted.dependency,
     }
 
     def act(now: list[Job]) -> None:
-        if given := {name: str(value) for name, value in fields.items() if value is not None}:
+        given = {name: str(value) for name, value in fields.items() if value is not None}
+        if wanted.cpus or wanted.gpus is not None:
+            for base, first in {job.base: job for job in reversed(now)}.items():
+                record = cluster.raw_record(first)
+                counts = _cpu_fields(record, wanted.cpus) | _gpu_fields(record, wanted.gpus)
+                cluster.update(compact_ids(job for job in now if job.base == base), given | counts)
+        elif given:
             cluster.update(compact_ids(now), given)
         if wanted.throttle is not None:
             arrays = sorted({str(job.base) for job in now if job.in_array})
@@ -57,6 +64,35 @@ def edit(survey: Survey, jobs: Sequence[Job], wanted: Edit) -> str:
 
     # Slurm does not print every field, so a refusal counts even when the rest reads back right.
     return apply(survey, jobs, "edited", act, lambda job: _shows(job, wanted), lambda job: job.pending, strict=True)
+
+
+def _cpu_fields(record: str, cpus: int | None) -> dict[str, str]:
+    """With CPUsPerTask alone the job keeps its old CPUs, or never starts."""
+    if not cpus:
+        return {}
+    tasks, nodes, on_a_node = (
+        int(found[1]) if (found := re.search(rf"\s{name}=([1-9][0-9]*)", record)) else 1
+        for name in ("NumTasks", "NumNodes", "NtasksPerN:B:S:C")
+    )
+    total = cpus * max(tasks, nodes * on_a_node)
+    return {"CPUsPerTask": str(cpus), "NumCPUs": str(total), "MinCPUsNode": str(cpus * on_a_node)}
+
+
+def _gpu_fields(record: str, gpus: int | None) -> dict[str, str]:
+    """Change only the count. Slurm refuses a second way of asking, and a new list would drop the type and the rest."""
+    if gpus is None:
+        return {}
+    asked = dict(_ASKED.findall(record))
+    for name, request in asked.items():
+        changed, found = _GPUS.subn(rf"\1:{gpus}", request)
+        if found > 1:
+            raise BadInput("it asks for several types of GPU, so one count is not enough")
+        if found and name == "TresPerTask":  # Some releases accept it, and then give the old number.
+            raise BadInput("Slurm cannot change the GPUs of a job that asked with --gpus-per-task")
+        if found:
+            return {name: changed}
+    others = re.sub("gres[:/]", "", asked.get("TresPerNode", ""))
+    return {"Gres": f"{others},gpu:{gpus}".lstrip(",")}
 
 
 def _check_pins(survey: Survey, jobs: Sequence[Job], wanted: Edit) -> None:

@@ -21,10 +21,8 @@ _TERM = re.compile(r"([a-zA-Z]+)(:[<>]=?|[<>]=?|[:=])(.*)", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
 _STATES = ("FLAGGED", "LIVE", "ENDED", "RUNNING", "PENDING", *sorted(FINAL))
 _RARE_STATES = (*WAITING, UNKNOWN, "COMPLETING", "CONFIGURING", "RESIZING", "REVOKED", "STOPPED", "SUSPENDED")
-_SHORT_STATES = {
-    **{"R": "RUNNING", "PD": "PENDING", "CD": "COMPLETED", "CG": "COMPLETING", "TO": "TIMEOUT", "NF": "NODE_FAIL"},
-    **{"OOM": "OUT_OF_MEMORY", "BF": "BOOT_FAIL", "DL": "DEADLINE", "CANCELED": "CANCELLED"},
-}
+_SHORT_STATES = {"R": "RUNNING", "PD": "PENDING", "CD": "COMPLETED", "CG": "COMPLETING", "TO": "TIMEOUT"}
+_SHORT_STATES |= {"NF": "NODE_FAIL", "OOM": "OUT_OF_MEMORY", "CANCELED": "CANCELLED"}
 
 Test = Callable[[Row], object]
 

@@ -37,7 +37,7 @@ class EditForm(Form):
             "time": field("Time", *(job.time_limit and slurm_time(job.time_limit) for job in jobs)),
             "memory": field("Mem/node"),
             "cpus": field("CPUs/task"),
-            "gpus": field("GPUs/node"),
+            "gpus": field("GPUs"),
             "partition": field("Partition", *(job.partition for job in jobs)),
             "qos": field("QOS", *(job.qos for job in jobs)),
             "throttle": field("At a time", *(job.throttle for job in jobs if job.waiting)),
@@ -55,7 +55,8 @@ class EditForm(Form):
         return [*named(self._jobs, width)[:_MOST_NAMED], *wrapped(waits, "muted", width, "  ")]
 
     def details(self, width: int) -> list[Line]:
-        return named(self._jobs, width)[_MOST_NAMED:]
+        note = "GPUs count as the job asked for them: for each node, or in all."
+        return [*wrapped(note, "muted", width, " "), *named(self._jobs, width)[_MOST_NAMED:]]
 
     def _read(self) -> Edit:
         field = self._by_name

@@ -1,5 +1,6 @@
 """Things to read: the keys, the partitions, a node's other jobs, and the Slurm commands that were run."""
 
+import re
 import shlex
 import time
 from collections.abc import Callable, Sequence
@@ -26,6 +27,8 @@ _MARKS = (
     "? end not known yet   ★ bookmark   ◆ marked"
 )
 _PARTITIONS_EVERY = 60
+# These are always the same, and would hide the rest.
+_OUTPUT_OPTION = re.compile(r"-O|--(?:local|noheader|noconvert|parsable2?|(?:format|delimiter)=.*)|\w+:[^,]*~.*", re.S)
 
 
 def paragraph(text: str, role: str) -> Block:
@@ -90,8 +93,7 @@ def calls(ui: Dashboard) -> None:
     warning = header.trouble(snapshot, [], ui.context.settings.poll, ui.now)
     blocks = [paragraph(text, "warning") for text in (*(warning[:1] if warning else ()), *ui.monitor.problems)]
     for call in reversed(ui.context.cluster.calls()):
-        # The field lists are always the same, and would hide the rest.
-        words = [word for word in call.words if "~" not in word and not word.startswith("--format=") and word != "-O"]
+        words = [word for word in call.words if not _OUTPUT_OPTION.fullmatch(word)]
         lead = f"{time.strftime('%H:%M:%S', time.localtime(call.at))} {call.seconds:5.2f} s  "
         command = redact(shlex.join(words))
         blocks.append(lambda width, lead=lead, command=command: wrapped(command, "text", width, lead))  # type: ignore[misc]
@@ -110,7 +112,7 @@ def partitions(ui: Dashboard) -> None:
         room = max(9, *(len(name) + 1 for name in found)) if found else 9
         title = f"{'':{room}} {'STATE':6}{'NODES':>10}{'CPUS':>14}{'GPUS':>10}  LIMITS"
         table: list[Line] = [[(title, "muted")], *(_partition(each, nodes, room) for each in found.values())]
-        blocks: list[Block] = [heading("Free of all"), lambda _: table]
+        blocks: list[Block] = [heading("Free / total"), lambda _: table]
         out = sorted((node for node in nodes if not node.in_service), key=lambda node: (node.state, node.reason))
         blocks += [heading("Out of service")] * bool(out)
         for (state, reason), alike in groupby(out, key=lambda node: (node.state, node.reason)):
@@ -127,7 +129,7 @@ def partitions(ui: Dashboard) -> None:
 
 def _partition(partition: Partition, nodes: Sequence[Node], room: int) -> Line:
     members = [node for node in nodes if partition.name in node.partitions]
-    usable = [node for node in members if node.in_service]
+    usable = [node for node in members if node.in_service and partition.state == "up"]
     idle = f"{sum(not node.allocated.cpus for node in usable)}/{len(members)}"
     cpus, gpus = (
         f"{sum(getattr(node.total, name) - getattr(node.allocated, name) for node in usable)}"

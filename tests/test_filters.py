@@ -1,0 +1,84 @@
+"""Choosing jobs in the demo: the filter, CSV, sorting, columns, history, bookmarks and marks."""
+
+import csv
+import io
+import re
+
+import pytest
+
+ALL = {4790, 4791, 4795, 4797, 4803, 4808, 4812, 4816, 4820, 4821, 4826}
+
+
+def rows(screen):
+    return re.findall(r"^│...(\d{4}) ", screen.text(), re.M)
+
+
+def test_each_term(me):
+    expected = {
+        "SWEEP": {4812},
+        '"out of memory"': {4812},
+        "state:to,ca": {4790, 4803},
+        "state:failed": {4812},
+        "state:flagged": {4790, 4791, 4812},
+        "state:r !name:e*": {4812, 4820},
+        "-state:live -state:cd": {4790, 4803},
+        "id:4812_7,4821": {4812, 4821},
+        "partition:train gpus>=16": {4820, 4826},
+        "account:nlp gpus:0 age>8.5h": {4791, 4795},
+        "node:gpu[04,09]": {4790, 4820},
+        "cause:gpu-oom": {4812},
+        "age<1h": {4826},
+        "name:": ALL,
+    }
+    for text, jobs in expected.items():
+        assert {int(job["id"]) for job in me.json("list", "--demo", f"--filter={text}")} == jobs, text
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("gpu:1", "'gpu' is not one of state, name"),
+        ("state:faild", "'faild' is not a state"),
+        ("gpus>many", "not a number of GPUs"),
+        ("age<soon", "not a duration"),
+        ("name>a", "only gpus and age"),
+    ],
+)
+def test_a_mistake_is_named(me, text, complaint):
+    done = me.slurmtui("list", "--demo", "--filter", text, check=False)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert complaint in done.stderr
+
+
+def test_no_csv_cell_is_a_formula(user):
+    names = {"=1+1": "'=1+1", "@A1": "'@A1", "\t-2": "' -2", "a;+b": "a;'+b", 'x,"y"\nz': 'x,"y" z', "plain": "plain"}
+    expected = {str(user.sbatch("-H", "-J", name, "--wrap", "true")): cell for name, cell in names.items()}
+    table = csv.DictReader(io.StringIO(user.slurmtui("list", "--csv").stdout))
+    assert {row["id"]: row["name"] for row in table} == expected
+
+
+def test_filter_sort_widen_bookmark_and_mark_on_screen(me):
+    me.write(me.config_dir / "settings.toml", 'columns = ["job", "name", "gpus", "restarts", "why"]')
+    screen = me.tmux("slurmtui", "--demo")
+    screen.wait_for(re.compile(r"JOB +NAME +GPUS +RESTARTS +WHERE.*1 of 11", re.S))
+    screen.keys("z", "/", "partition:train")
+    screen.wait_for("1 of 3")
+    screen.keys(" state:x")
+    screen.wait_for("'x' is not a state")
+    screen.keys("C-w", "Enter", "a")
+    assert "/partition:train" in screen.wait_for("3 marked")
+    screen.keys("a")
+    screen.wait_gone("marked")
+    screen.keys("/", "Escape")
+    screen.wait_for("of 11")
+
+    screen.keys("S", "gpus", "Enter", "I")
+    screen.wait_for("↓")
+    assert rows(screen)[:3] == ["4826", "4820", "4790"]
+    screen.keys("Down", "Down", "b")
+    screen.wait_for("★")
+    assert rows(screen)[:3] == ["4790", "4826", "4820"]
+    screen.keys("+")
+    screen.wait_for("last 3 days")
+    screen.keys("+")
+    screen.wait_for("dedup")

@@ -1,0 +1,165 @@
+"""The action table in the demo: every key everywhere, other keys by setting, the palette, and other programs."""
+
+import asyncio
+import threading
+import time
+from contextlib import asynccontextmanager
+
+import pytest
+
+from slurmtui.actions import ACTIONS
+from slurmtui.context import Context
+from slurmtui.demo import story
+from slurmtui.demo.cluster import DemoCluster
+from slurmtui.rows.arrange import View
+from slurmtui.settings.load import Settings
+from slurmtui.settings.theme import load_theme
+from slurmtui.store.files import Folder
+from slurmtui.store.store import Store
+from slurmtui.ui.app import SlurmtuiApp
+from slurmtui.ui.handlers import info
+from slurmtui.watch.monitor import Monitor
+from tests.lab import until
+
+NOW = int(time.time())
+
+
+@asynccontextmanager
+async def dashboard(folder, clock=lambda: NOW, **settings):
+    cluster = DemoCluster(str(folder), clock)
+    monitor = Monitor(Context(cluster, Settings(**settings), Store(Folder(f"{folder}/.state")), cluster.tick), 86400)
+    monitor.start()
+    app = SlurmtuiApp(monitor, View(), "dark", load_theme("dark"))
+    try:
+        async with app.run_test():
+            ui = app.dashboard
+            await soon(lambda: ui.picture.snapshot.history and ui.picture.snapshot.controller.read_at)
+            yield ui
+    finally:
+        monitor.stop()
+
+
+async def soon(condition):
+    await asyncio.to_thread(until, condition)
+
+
+def calls(ui, command):
+    return [call.words for call in ui.context.cluster.calls() if call.words[0] == command]
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+@pytest.mark.parametrize("job", ["sweep", "pretrain", "finetune", "export", None])
+def test_every_action_in_every_pane(tmp_path, monkeypatch, job):
+    if job is None:
+        monkeypatch.setattr(story, "ENTRIES", ())
+
+    async def press_all():
+        async with dashboard(tmp_path) as ui:
+            assert bool(ui.picture.rows) == bool(job)
+            for pane in "1234":
+                for action in (each for each in ACTIONS if each.name != "quit"):
+                    ui.rearrange(View(filter=f"name:{job}" if job else ""))
+                    ui.key(pane)
+                    threads = set(threading.enumerate())
+                    ui.key(action.keys[0])
+                    for thread in filter(threading.Thread.is_alive, set(threading.enumerate()) - threads):
+                        await asyncio.to_thread(thread.join, 1)
+                    await asyncio.sleep(0.002)
+                    ui.draw()
+                    if ui.dialog or ui.prompt:
+                        ui.key("escape")
+                    ui.key("u")
+                    assert not (ui.dialog or ui.prompt or ui.pending_rerun), (pane, action.name)
+            assert not calls(ui, "scancel") + calls(ui, "sbatch")
+
+    asyncio.run(press_all())
+
+
+def test_no_default_key_has_two_actions():
+    keys = [key for action in ACTIONS for key in action.keys]
+    assert len(keys) == len(set(keys))
+
+
+def test_partitions_are_asked_for_only_while_on_screen(tmp_path, monkeypatch):
+    monkeypatch.setattr(info, "_PARTITIONS_EVERY", 0.02)
+    asked, shares = [], []
+    monkeypatch.setattr(DemoCluster, "fair_shares", lambda _: shares.append(1) or {})
+    monkeypatch.setattr(DemoCluster, "partitions", lambda _: asked.append(1) or story.PARTITIONS)
+
+    async def look():
+        async with dashboard(tmp_path) as ui:
+            ui.key("p")
+            await soon(lambda: len(asked) >= 3)
+            ui.key("escape")
+            at_closing = len(asked)
+            await asyncio.sleep(0.5)
+            assert len(asked) <= at_closing + 1  # One may have been under way.
+            assert len(shares) == 1
+
+    asyncio.run(look())
+
+
+def test_running_jobs_take_turns_at_one_look_at_memory_a_minute(tmp_path, monkeypatch):
+    now, weighed, usage = [NOW], [], DemoCluster.usage
+
+    def nearly_full(cluster, job):
+        weighed.append(job.id)
+        return [step._replace(max_rss=job.tres.memory // job.tres.nodes) for step in usage(cluster, job)]
+
+    monkeypatch.setattr(DemoCluster, "usage", nearly_full)
+
+    async def watch():
+        async with dashboard(tmp_path, lambda: now[0]) as ui:
+            pulses = ui.monitor.pulses
+            jobs = [ui.picture.by_key[key].jobs[0] for key in ("4820", "4816")]
+            monkeypatch.setattr(ui.monitor, "attend", lambda _: None)
+            monkeypatch.setattr(pulses, "take", lambda *_: None)
+            for seconds, every, expected in (
+                (30, 25, 0),
+                (60, 120, 0),
+                (0, 25, 1),
+                (30, 25, 1),
+                (30, 25, 2),
+                (60, 25, 2),
+            ):
+                now[0] += seconds
+                pulses._turns.acquire()
+                pulses._read(jobs, every)
+                assert weighed == ["4820", "4816"][:expected]
+            assert pulses.vitals[jobs[0].attempt].warning(jobs[0], now[0]) == "memory 100%"
+
+    asyncio.run(watch())
+
+
+def test_a_job_near_its_time_limit_is_marked(tmp_path, monkeypatch):
+    late = story.Entry(4816, "embed", 56 * 60 + 20, "-p gpu -t 60", "python embed.py data/shards", ((20, "gpu08"),))
+    monkeypatch.setattr(story, "ENTRIES", (late,))
+
+    async def look():
+        async with dashboard(tmp_path) as ui:
+            line = "".join(text for text, _ in ui.jobs.item(0, 78)[0])
+            assert line.startswith("!")
+            assert "4m left" in line
+
+    asyncio.run(look())
+
+
+def test_own_keys_the_palette_the_pager_the_editor_and_the_clipboard(me):
+    me.write(me.config_dir / "settings.toml", '[keys]\ndetails = "d"')
+    viewer = me.write("less", '#!/bin/sh\nfor last; do :; done; echo "$1 $(basename "$last")"; read _')
+    screen = me.tmux("slurmtui", "--demo", env={"PAGER": f"{viewer} pager", "EDITOR": f"{viewer} editor"})
+    screen.wait_for("▸torch.OutOfMemoryError")
+    screen.keys("d")
+    screen.wait_for("Next time ask for --time=")
+    screen.keys("Escape", ":", "cancel", "Enter")
+    screen.wait_for("Cancel 8 tasks?")
+    screen.keys("Escape", "y")  # In one packet, as over a slow link.
+    screen.wait_for("Copied 4812")
+    for keys, copied in ((["2", "y"], "4,12,27"), (["3", "y"], "gpu0"), (["Y"], "torch.OutOfMemoryError")):
+        screen.keys(*keys)
+        until(lambda copied=copied: screen.command("show-buffer", check=False).startswith(copied))
+    for key, program in (("o", "pager"), ("O", "editor")):
+        screen.keys(key)
+        screen.wait_for(f"{program} slurm-4812_4.out")
+        screen.keys("Enter")
+        assert "6 running" in screen.wait_for("4 Log")

@@ -114,8 +114,12 @@ def _states(jobs: list[Job]) -> set[tuple[int, int, str]]:
 def _needs_record(job: Job) -> bool:
     if job.in_queue and (not job.ended or job.state == "COMPLETED"):
         return False
-    # For some seconds 22.05 shows a short job as ended, with no name, folder or submit line yet.
-    return not (job.ended and job.end and job.requested and job.work_dir)
+    return not (job.ended and job.end and job.requested) or _is_stub(job)
+
+
+def _is_stub(job: Job) -> bool:
+    """For some seconds 22.05 shows a short job as ended, with no name, folder or submit line yet."""
+    return not job.work_dir and job.name == "allocation"
 
 
 def _left(job: Job) -> Job:
@@ -130,7 +134,7 @@ def _with_accounting(queued: Job, recorded: Job | None) -> Job:
     return queued._replace(
         submit_line=recorded.submit_line or queued.submit_line,
         # Only a record of the end counts as complete.
-        requested=recorded.requested if recorded.ended and recorded.work_dir else queued.requested,
+        requested=recorded.requested if recorded.ended and not _is_stub(recorded) else queued.requested,
         cancelled_by=queued.cancelled_by if recorded.cancelled_by is None else recorded.cancelled_by,
         failed_node=recorded.failed_node or queued.failed_node,
         throttle=queued.throttle if queued.waiting else queued.throttle or recorded.throttle,

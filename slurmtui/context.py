@@ -1,11 +1,13 @@
 """What every command and screen works with: a cluster, the settings, and the saved state."""
 
 import threading
+import time
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from slurmtui.cluster import Cluster
+from slurmtui.errors import SlurmUnavailable
 from slurmtui.settings.load import Settings
 from slurmtui.store.location import cluster_name, open_store
 from slurmtui.store.store import Store
@@ -13,6 +15,8 @@ from slurmtui.store.store import Store
 if TYPE_CHECKING:
     from slurmtui.causes.diagnose import Diagnoser
     from slurmtui.logs.find import Finder
+
+_ASK_AGAIN_AFTER = 8
 
 
 class Context:
@@ -26,6 +30,7 @@ class Context:
         self.tick = tick  # Only the demo has one: it moves the simulation on.
         self._store = store
         self._lock = threading.Lock()
+        self._unanswered = "", 0.0  # Why the cluster's name is not known, and until when that stands.
 
     @property
     def demo(self) -> bool:
@@ -38,8 +43,17 @@ class Context:
     @property
     def store(self) -> Store:
         with self._lock:
-            self._store = self._store or open_store(self.cluster_name)
-        return self._store
+            if self._store is None:
+                # Every failed job's log needs the store, and each would otherwise ask a controller that is down.
+                reason, until = self._unanswered
+                if time.monotonic() < until:
+                    raise SlurmUnavailable(reason)
+                try:
+                    self._store = open_store(self.cluster_name)
+                except SlurmUnavailable as error:
+                    self._unanswered = str(error), time.monotonic() + _ASK_AGAIN_AFTER
+                    raise
+            return self._store
 
     @cached_property
     def finder(self) -> "Finder":

@@ -10,7 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 
+from slurmtui.errors import Refused
 from slurmtui.store.files import Folder, Json
+from slurmtui.store.shapes import is_claim
 
 _HEARTBEAT = 15
 _SILENCE = 180  # Allows for NFS attribute caches and for clocks that differ.
@@ -24,12 +26,22 @@ class Claims:
         """The claims made so far. They are read by name, since NFS may list a folder as it was a minute ago."""
         claims = []
         for number in count():
-            name = _name(subject, number)
-            claim = self._folder.read(name)
-            if claim is None and not os.path.lexists(self._folder.file(name)):
+            # Looked for before it is read: one that is made in between must not pass for an unreadable one.
+            if not os.path.lexists(self._folder.file(name := _name(subject, number))):
                 break
-            claims.append({**(claim or {}), "number": number})
+            claims.append({**self._read(name), "number": number})
         return claims
+
+    def _read(self, name: str) -> Json:
+        claim = self._folder.read(name)
+        if claim is not None and is_claim(claim):
+            return claim
+        if claim is not None:
+            self._folder.set_aside(name)
+        # A gap would hide the later claims.
+        if not self._folder.create(name, {}) and self._folder.read(name) is None:
+            raise Refused(f"it may have been done already: this slurmtui cannot read {self._folder.file(name)}")
+        return {}
 
     def add(self, subject: str, number: int, claim: Json) -> bool:
         return self._folder.create(_name(subject, number), claim | {"holder": _this_process()})

@@ -1,4 +1,4 @@
-"""Dropping records 90 days after they were written, unless they belong to a pin or to a job in the queue."""
+"""Dropping records 90 days after they were written, unless they belong to a pin, a bookmark or a job in the queue."""
 
 import os
 import shutil
@@ -19,7 +19,11 @@ def expire(store: Store, live: Collection[int]) -> None:
     store.folder.write("expired.json", {})
     before = time.time() - KEEP_FOR
     store.actions.refresh()
-    spared = {*live, *map(base_of, store.records("pin_runs", PinRun))}
+    if store.problems:  # What could not be read may be a pin.
+        return
+    store.folder.sweep(86400)
+    bookmarked = map(int, filter(str.isdecimal, store.actions.items("bookmarks")))
+    spared = {*live, *bookmarked, *map(base_of, store.records("pin_runs", PinRun))}
     _expire_actions(store, before, spared)
 
     in_use = set()

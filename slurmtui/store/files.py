@@ -68,9 +68,11 @@ class Folder:
 
     def set_aside(self, name: str) -> None:
         aside = self.file(f".unreadable-{name}-{unique_name()}")
-        with suppress(OSError):
+        try:
             os.rename(self.file(name), aside)
-        self.problems[self.file(name)] = f"a record could not be read and was set aside as {aside}"
+            self.problems[self.file(name)] = f"a record could not be read and was set aside as {aside}"
+        except OSError:
+            self.problems[self.file(name)] = f"a record could not be read and was passed over: {self.file(name)}"
 
     def write(self, name: str, record: Json) -> None:
         self.write_bytes(name, _encoded(record))
@@ -90,6 +92,14 @@ class Folder:
     def remove(self, name: str) -> None:
         with suppress(OSError):
             os.unlink(self.file(name))
+
+    def sweep(self, older_than: float) -> None:
+        """Remove the half-written files of processes that were killed, here and below."""
+        for path, _, names in os.walk(self.path):
+            folder = Folder(path)
+            for name in names:
+                if name.startswith(".new-") and folder.age(name) > older_than:
+                    folder.remove(name)
 
     def touch(self, name: str) -> bool:
         try:

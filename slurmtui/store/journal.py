@@ -12,6 +12,7 @@ from typing import Any
 
 from slurmtui.errors import CannotSave
 from slurmtui.store.files import Folder, Json, unique_name
+from slurmtui.store.shapes import is_entry
 
 _MOST_FILES = 8
 
@@ -77,11 +78,21 @@ class Journal:
         if record is None:
             return False
         try:
-            self._merge(record["tables"])
-        except (KeyError, TypeError, ValueError, AttributeError):
+            sound = {
+                table: {key: entry for key, entry in entries.items() if is_entry(table, key, entry)}
+                for table, entries in record["tables"].items()
+            }
+        except (KeyError, AttributeError):
             self._folder.set_aside(name)
             return False
-        self._merged.add(name)
+        self._merge(sound)
+        if sound == record["tables"]:
+            self._merged.add(name)
+        else:
+            # One file may hold all that there is, so its sound entries are saved before it goes.
+            with suppress(CannotSave):
+                self._add_file(sound)
+                self._folder.set_aside(name)
         return True
 
     def _merge(self, tables: dict[str, Json]) -> None:

@@ -32,8 +32,7 @@ class Store:
 
     def records(self, table: str, kind: type[Record]) -> dict[str, Record]:
         """A table of actions as of the last `actions.refresh()`, oldest first."""
-        loaded = {key: self._load(kind, key, stored) for key, stored in self.actions.items(table).items()}
-        return {key: record for key, record in loaded.items() if record is not None}
+        return {key: load(kind, stored) for key, stored in self.actions.items(table).items()}
 
     def save(self, table: str, records: Mapping[str, Any]) -> None:
         """Save action records by key. None removes one."""
@@ -50,10 +49,16 @@ class Store:
             journal.refresh()
         return self._shards.setdefault(name, journal)
 
+    def unload_shards(self, needed: Iterable[int]) -> None:
+        """Keep in memory only the journals of these ids, or weeks of watching would gather all there are."""
+        for name in self._shards.copy().keys() - map(str, {base // _IDS_A_SHARD for base in needed}):
+            self._shards.pop(name, None)
+
     def sighting(self, job: Job) -> Sighting | None:
         if job.queued:
             return _sighting_of(job)
-        return self._load(Sighting, attempt_key(job), self.shard(job.base).get("sightings", attempt_key(job)))
+        stored = self.shard(job.base).get("sightings", attempt_key(job))
+        return None if stored is None else load(Sighting, stored)
 
     def remember(self, jobs: Iterable[Job]) -> None:
         """Keep what only the controller knows, once for each submission and again if it changes."""
@@ -84,7 +89,7 @@ class Store:
             keys = [
                 key for key in shard.table("submissions") if base_of(key) == first.base and _fits(shard, key, first)
             ]
-        return self._load(Submission, keys[0], shard.get("submissions", keys[0])) if keys else None
+        return load(Submission, shard.get("submissions", keys[0])) if keys else None
 
     def save_submission(self, base: int, submit: int, submission: Submission) -> None:
         self.shard(base).put("submissions", {f"{base}@{submit}": submission._asdict()})
@@ -115,14 +120,9 @@ class Store:
 
     def environment(self, name: str | None) -> dict[str, str | None] | None:
         data = self.blob(name)
-        return None if data is None else dict(json.loads(data))
-
-    def _load(self, kind: type[Record], key: str, stored: Any) -> Record | None:
-        try:
-            return None if stored is None else load(kind, stored)
-        except TypeError:
-            self.folder.problems[key] = f"the saved {kind.__name__.lower()} {key} cannot be read and was left as it is"
-            return None
+        with suppress(ValueError, TypeError):  # A damaged record may name a script instead.
+            return None if data is None else dict(json.loads(data))
+        return None
 
 
 def _sighting_of(job: Job) -> Sighting:

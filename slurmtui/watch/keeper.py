@@ -27,6 +27,7 @@ class Keeper:
             return
         with suppress(CannotSave, SlurmUnavailable):  # The header already shows both.
             survey.remember()
+            survey.context.store.unload_shards(snapshot.jobs)
             if not survey.context.cluster.own:
                 return
             if survey.picture.notes.unfinished:

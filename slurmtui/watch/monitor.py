@@ -124,6 +124,7 @@ class Monitor:
 
     def _keep(self) -> None:
         keeper = Keeper(self.survey, lambda sentence: self.on_remark(sentence))
+        told: set[str] = set()
         while not self._stopped:
             self._chores.clear()
             problems = self.problems
@@ -132,6 +133,9 @@ class Monitor:
                 self._notes_read.set()
                 if self._shown:
                     keeper.tidy(self.schedule.resting)
+                    if untold := [problem for problem in self.problems if problem not in told]:
+                        told.update(untold)
+                        self.on_remark(untold[0])  # The header has room only for its start.
                 if news or self.survey.read_notes(from_disk=False) or problems != self.problems:
                     self._news.set()
             self._chores.wait(None if self._shown else 0.3)

@@ -1,5 +1,6 @@
 """The entry point: choose the command, import only that one, and turn errors into a sentence and a status."""
 
+import errno
 import gc
 import os
 import signal
@@ -8,6 +9,7 @@ from contextlib import ExitStack, suppress
 from importlib import import_module
 from typing import NoReturn
 
+from slurmtui import crashes
 from slurmtui.cli.commands import COMMANDS
 from slurmtui.errors import SlurmtuiError
 from slurmtui.text import clean
@@ -16,13 +18,21 @@ from slurmtui.text import clean
 def main() -> NoReturn:
     # Imports make many objects and no garbage. Commands that run for long turn collection back on.
     gc.disable()
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # Closed, as by `<&-`.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))  # So that children are ended too.
+    if sys.argv[1:2] not in (["sbatch"], ["launch"]):  # No bug of ours may end the user's own program.
+        crashes.stop_when_a_thread_dies()
     status = run(sys.argv[1:])
+    if crashes.caught:
+        crashes.report()
+        status = 1
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
@@ -49,3 +59,10 @@ def run(words: list[str]) -> int:
         return 130
     except SystemExit as leaving:
         return leaving.code if isinstance(leaving.code, int) else 0
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
+            with suppress(OSError):
+                print(f"slurmtui: cannot write: {error.strerror}", file=sys.stderr)
+        else:
+            crashes.caught.append(error)
+        return 1

@@ -16,7 +16,7 @@ from slurmtui.ui.dashboard import Dashboard
 from slurmtui.ui.escape_key import keep_escapes
 from slurmtui.ui.log_rows import LogStyles
 from slurmtui.ui.log_view import LogView
-from slurmtui.ui.palette import Palette
+from slurmtui.ui.palette import AsciiGlyphs, Palette, terminal_is_utf8
 from slurmtui.watch.monitor import Monitor
 
 _CLOCK_TICK = 30
@@ -32,7 +32,9 @@ class SlurmtuiApp(App[None]):
     AUTO_FOCUS = None
 
     def __init__(self, monitor: Monitor, view: View, theme_name: str, theme: Theme) -> None:
-        super().__init__()
+        super().__init__(ansi_color=bool(os.environ.get("NO_COLOR")) or None)  # Or NO_COLOR gives shades of grey.
+        if not terminal_is_utf8():
+            self._filters.append(AsciiGlyphs())
         keep_escapes()
         self.animation_level = "none"
         # Sixteen colours turn the other themes' yellow red and their red magenta.
@@ -58,6 +60,7 @@ class SlurmtuiApp(App[None]):
         monitor.on_remark = lambda sentence: ui.later(lambda: ui.say(sentence, "warning"))
         ui.size = self.size
         self._take_picture()
+        self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))  # `fg` finds the screen empty.
         self.set_interval(_CLOCK_TICK, ui.draw)
         self.call_after_refresh(_start_collecting)
 

@@ -49,8 +49,7 @@ class Canvas(Widget):
 
     def render_line(self, y: int) -> Strip:
         spans = _merged(self._lines[y]) if y < len(self._lines) else []
-        glyphs, style = self.palette.glyphs, self.palette.style
-        return Strip([Segment(text.translate(glyphs) if glyphs else text, style(role)) for text, role in spans])
+        return Strip([Segment(text, self.palette.style(role)) for text, role in spans])
 
 
 def _merged(line: Line) -> list[Span]:

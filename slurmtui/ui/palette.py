@@ -2,7 +2,10 @@
 
 import os
 
+from rich.segment import Segment
 from rich.style import Style
+from textual.color import Color
+from textual.filter import LineFilter
 
 from slurmtui.settings.theme import Theme
 
@@ -16,10 +19,14 @@ def terminal_is_utf8() -> bool:
     return "utf" in locale.lower()
 
 
+class AsciiGlyphs(LineFilter):
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [segment._replace(text=segment.text.translate(_ASCII)) for segment in segments]
+
+
 class Palette:
     def __init__(self, theme: Theme) -> None:
         self.theme = theme
-        self.glyphs = None if terminal_is_utf8() else _ASCII
         self._styles: dict[str, Style] = {}
 
     @property

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from slurmtui import crashes
 from slurmtui.rows.arrange import View
 from slurmtui.settings.theme import Theme
 from slurmtui.ui import textual_fixes
@@ -16,6 +17,7 @@ from slurmtui.ui.app import SlurmtuiApp
 from slurmtui.watch.monitor import Monitor
 
 _SAVE_TITLE, _RESTORE_TITLE = b"\x1b[22;2t", b"\x1b]2;\x07\x1b[23;2t"
+_WAIT_FOR_SAVES = 0.6  # A dismissal just before `q` should last, but a hung home must not hold the user.
 
 
 def take_keyboard() -> bool:
@@ -33,13 +35,11 @@ def take_keyboard() -> bool:
 def run_dashboard(monitor: Monitor, view: View, theme_name: str, theme: Theme, clean_up: Callable[[], object]) -> int:
     textual_fixes.apply()
     app = SlurmtuiApp(monitor, view, theme_name, theme)
-    crashes: list[BaseException] = []
     signals: list[int] = []
 
-    def crashed(thread: threading.ExceptHookArgs) -> None:
-        """A dashboard whose poller has died would go on showing old jobs as current."""
-        crashes.append(thread.exc_value or RuntimeError())
-        app.dashboard.later(app.exit)
+    def stop() -> None:
+        monitor.stop()
+        app.dashboard.last_save.wait(_WAIT_FOR_SAVES)
 
     async def run() -> None:
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
@@ -51,29 +51,26 @@ def run_dashboard(monitor: Monitor, view: View, theme_name: str, theme: Theme, c
             signals.append(number)
             app.exit()
 
-    threading.excepthook = crashed
-    threading.Thread(target=_exit_on_hang_up, args=(clean_up,), name="hang-up", daemon=True).start()
+    threading.Thread(target=_exit_on_hang_up, args=(stop, clean_up), name="hang-up", daemon=True).start()
     os.write(1, _SAVE_TITLE)
     try:
         asyncio.run(run())
     finally:
-        monitor.stop()
+        stop()
         with suppress(OSError):
             os.write(1, _RESTORE_TITLE)
-    if error := next(iter(crashes), app._exception):
-        import traceback
-
-        print("slurmtui crashed. Please report this:", *traceback.format_exception(error), sep="\n", file=sys.stderr)
-        return 1
+    if app._exception:
+        crashes.caught.append(app._exception)
     return 128 + signals[0] if signals else 1 if app.return_code is None else app.return_code
 
 
-def _exit_on_hang_up(clean_up: Callable[[], object]) -> None:
+def _exit_on_hang_up(*last_steps: Callable[[], object]) -> None:
     """Without its terminal Textual spins and cannot exit, and SIGHUP may never come."""
     terminal = select.poll()
     terminal.register(0, 0)
     terminal.poll()
     try:
-        clean_up()
+        for step in last_steps:
+            step()
     finally:
         os._exit(128 + signal.SIGHUP)

@@ -1,11 +1,16 @@
-"""Two changes to Textual's private parts. tests/test_terminal.py shows when either stops working."""
+"""Four changes to Textual's private parts. tests/test_terminal.py shows when one stops working."""
 
 import codecs
+from collections.abc import Iterator
 from functools import partial
 
 from rich.console import Console
 from textual._compositor import ChopsUpdate
+from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
 from textual.drivers import linux_driver
+from textual.message import Message
+
+from slurmtui.ui.line_edit import MAX_TEXT
 
 
 def apply() -> None:
@@ -13,6 +18,38 @@ def apply() -> None:
     lenient = partial(codecs.getincrementaldecoder("utf-8"), errors="replace")
     setattr(linux_driver, "getincrementaldecoder", lambda _: lenient)  # noqa: B010
     setattr(ChopsUpdate, "render_segments", _only_changed_cells)  # noqa: B010
+    setattr(linux_driver.LinuxDriver, "_sigcont_application", _continued)  # noqa: B010
+    setattr(linux_driver, "XTermParser", _WholePastes)  # noqa: B010
+
+
+class _WholePastes(XTermParser):
+    """Textual takes what follows an escape character for keys, even in a paste, such as one from a coloured log."""
+
+    _before = ""  # Either mark may come in two reads.
+    _pasted: str | None = None
+
+    def feed(self, data: str) -> Iterator[Message]:
+        if not data:
+            yield from super().feed(data)
+        while data:
+            if self._pasted is None:
+                keys, mark, data = (self._before + data).partition(BRACKETED_PASTE_START)
+                yield from super().feed((keys + mark)[len(self._before) :])
+                self._before, self._pasted = ("", "") if mark else (keys[-5:], None)
+            else:
+                text, mark, data = (self._pasted + data).partition(BRACKETED_PASTE_END)
+                self._pasted = None if mark else text[:MAX_TEXT] + text[MAX_TEXT:][-5:]
+                if mark:
+                    yield from super().feed(text.replace("\x1b", "") + mark)
+
+
+def _continued(driver: linux_driver.LinuxDriver, *_: object) -> None:
+    """After `kill -STOP` Textual would start a second reader of keys, and take raw mode for the one to restore."""
+    if driver._auto_restart:
+        if not driver._must_signal_resume:
+            driver.suspend_application_mode()
+            driver._must_signal_resume = True
+        driver.resume_application_mode()
 
 
 def _only_changed_cells(update: ChopsUpdate, console: Console) -> str:

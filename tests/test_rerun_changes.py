@@ -138,6 +138,15 @@ def test_no_log_is_overwritten(lab, user):
     assert "step submit-step 1\n" in [Path(path).read_text() for path in paths]
 
 
+def test_a_requeue_that_would_erase_its_log_stays_held(user):
+    hidden = {"SBATCH_OUTPUT": "one.log", "SBATCH_ERROR": "one.log"}
+    job = user.sbatch(script(user, "job.sh", body="echo first"), env=hidden)
+    user.wait_ended(job)
+    assert "would erase the old log" in refusal(user, job)
+    assert queued(user, "%Q") == ["0"]
+    assert (user.work / "one.log").read_text() == "first\n"
+
+
 def test_secrets_are_neither_stored_nor_shown(user):
     secrets = {"HF_TOKEN": "by-name-4812", "DATABASE": "postgres://ada:by-value-4812@db/runs"}
     job = script(user, "job.sh", "$HF_TOKEN $DATABASE $PASSWORD $1")

@@ -36,6 +36,36 @@ def test_a_rerun_by_hand_is_not_repeated_unasked(user):
     assert queued(user) == []
 
 
+def test_a_terminal_is_asked_and_a_plan_that_changed_meanwhile_does_not_go(user):
+    body = "[[ $SLURM_ARRAY_TASK_ID == 0 ]] || echo 'torch.OutOfMemoryError: CUDA out of memory.'"
+    job = user.sbatch("--no-requeue", "-Js", "-a0-1", script(user, "job.sh", body=body))
+    user.wait_ended(job)
+
+    def asked():
+        terminal = user.pty("slurmtui", "resubmit", job, "--cause", "gpu-oom")
+        terminal.wait_for("Go on?")
+        return terminal
+
+    terminal = asked()
+    script(user, "job.sh", "edited meanwhile")
+    terminal.send("y\n")
+    terminal.wait_for("changed while you were asked")
+    assert queued(user) == []
+    asked().send("y\n")
+    assert (len(seen(user, "s.1", 2)), len(seen(user, "s.0"))) == (2, 1)
+
+
+def test_a_task_that_the_controller_forgets_at_the_last_moment_stays_flagged(user):
+    job = record(user, "-Js", "-a0-1", script(user, "job.sh"))
+    user.wait_ended(job)
+    let_succeed(user, "s.0")
+    user.shim("scontrol", f'[[ $1 == requeuehold ]] && set -- requeuehold {job}_0,{job}_7; exec $REAL "$@"')
+    done = user.slurmtui("resubmit", job, check=False)
+    assert (done.returncode, done.stdout.split()[:2]) == (1, [f"{job}_0", "requeued"])
+    assert f"Not rerun: {job}_1: the controller has just forgotten it" in done.stderr
+    assert flagged(user, job) == {f"{job}_1"}
+
+
 def test_a_timed_out_sbatch_is_looked_for_and_an_odd_answer_is_read(make_lab):
     lab = make_lab("MessageTimeout=2")
     user = lab.new_user()

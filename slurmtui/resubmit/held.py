@@ -55,6 +55,7 @@ def set_up(cluster: Cluster, key: str, rerun: Rerun, held: list[Job], pinned: Ca
     base = held[0].base
     fields = dict(rerun.steps["fields"])
     fields |= _corrections(held[0], rerun.steps["expected"]) if not rerun.requeue else {}
+    merged = not held[0].stderr
     places = _places(rerun.steps["places"])
     exclusions = cluster.exclusions(base) if places else {}
     # A job's own list of nodes may be only a part of what it may get, so the count is set even when the list is right.
@@ -80,10 +81,16 @@ def set_up(cluster: Cluster, key: str, rerun: Rerun, held: list[Job], pinned: Ca
     for job in held:
         if wrong_fields := _corrections(job, expected):
             raise Refused(f"Slurm would not set {' '.join(map('='.join, wrong_fields.items()))}")
-        renamed = job.stdout == fields.get("StdOut", job.stdout)
-        if not renamed or (job.stderr or job.stdout) not in (fields.get("StdErr", job.stderr), job.stdout):
+        if not _logs_renamed(job, fields, merged):
             raise Refused("Slurm did not take a new log name, so the rerun would erase the old log")
     return held
+
+
+def _logs_renamed(job: Job, fields: Mapping[str, str], merged: bool) -> bool:
+    """A stderr that seemed merged and now shows by itself was given the old log's name, and has stayed with it."""
+    if "StdErr" in fields and (job.stderr or job.stdout) != fields["StdErr"]:
+        return False
+    return "StdOut" not in fields or (job.stdout == fields["StdOut"] and not (merged and job.stderr))
 
 
 def _corrections(job: Job, expected: Mapping[str, Any]) -> dict[str, str]:

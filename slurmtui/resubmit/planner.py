@@ -28,7 +28,8 @@ def make_plan(facts: Facts, choices: Choices) -> Plan:
     jobs = [job for order in orders for job in order.jobs]
     count, nodes = sum(job.weight for job in jobs), {node for job in jobs for node in job.nodes}
     if count > facts.settings.ask_over_tasks or len(nodes) > facts.settings.ask_over_nodes:
-        say.ask("large", f"This is a large rerun: {plural(count, 'job')} that had {plural(len(nodes), 'node')}.")
+        had = f" that had {plural(len(nodes), 'node')}" if nodes else ""
+        say.ask("large", f"This is a large rerun: {plural(count, 'job')}{had}.")
     if waiting := waiting_on({job.base for job in jobs}, facts.picture):
         say.note(f"Waiting for it, and pointed at the rerun once nothing else has failed: {listed(waiting)}.")
     places = [order.places[job] for order in orders for job in order.jobs if job in order.places]

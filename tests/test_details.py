@@ -59,6 +59,29 @@ def test_the_figures_are_those_of_sstat_and_sacct(user, lab):
     screen.wait_for("WorkDir=")
 
 
+def test_an_arrays_spread_and_a_jobs_earlier_attempts(user, lab):
+    task = """#!/bin/sh
+    exec python -c 'import time; held = b"x" * ('$SLURM_ARRAY_TASK_ID' << 20); time.sleep(4)'
+    """
+    array = user.sbatch("-J", "sweep", "-a", "20,60,120", "--acctg-freq=task=1", user.write("task.sh", task))
+    again = submit(user, "again", "-w", "cpu02")
+    user.wait_state(again, "RUNNING")
+    user.wait_ended(array)
+    user.run("scontrol", "requeuehold", again)
+    until(lambda: "REQUEUED" in lab.admin("sacct", "-nDX", "-j", again, "-o", "state"))
+    peaks = sorted(map(int, lab.admin("sacct", "-nP", "--noconvert", "-j", array, "-o", "MaxRSS").split()))
+    low, middle, high = map(size, peaks)
+    screen = user.tmux("slurmtui")
+    screen.wait_for(re.compile("Jobs · last day.*sweep", re.S))
+    show_only(screen, "sweep")
+    screen.keys("i")
+    assert f"{low} to {high}, median {middle}, of 500M" in screen.wait_for("--time=0:01:00 --mem=200M")
+    screen.keys("Escape")
+    show_only(screen, "again")
+    screen.keys("i")
+    screen.wait_for(re.compile(r"Attempts .*\n.* REQUEUED +cpu02"))
+
+
 def test_memory_is_held_against_one_nodes_limit():
     gb = 1024 * MEGABYTE
     job = Job(1, 1, 0, "wide", "RUNNING", start=1, tres=Tres(8, 40 * gb, 0, 4), in_queue=True)

@@ -137,9 +137,7 @@ def test_a_job_near_its_time_limit_is_marked(tmp_path, monkeypatch):
 
     async def look():
         async with dashboard(tmp_path) as ui:
-            line = "".join(text for text, _ in ui.jobs.item(0, 78)[0])
-            assert line.startswith("!")
-            assert "4m left" in line
+            assert [role for text, role in ui.jobs.item(0, 78)[0] if "4m left" in text] == ["warning"]
 
     asyncio.run(look())
 

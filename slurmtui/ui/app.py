@@ -13,7 +13,6 @@ from slurmtui.rows.arrange import View
 from slurmtui.settings.theme import Theme, load_theme
 from slurmtui.ui.canvas import Canvas
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.escape_key import keep_escapes
 from slurmtui.ui.log_rows import LogStyles
 from slurmtui.ui.log_view import LogView
 from slurmtui.ui.palette import AsciiGlyphs, Palette, terminal_is_utf8
@@ -35,7 +34,6 @@ class SlurmtuiApp(App[None]):
         super().__init__(ansi_color=bool(os.environ.get("NO_COLOR")) or None)  # Or NO_COLOR gives shades of grey.
         if not terminal_is_utf8():
             self._filters.append(AsciiGlyphs())
-        keep_escapes()
         self.animation_level = "none"
         # Sixteen colours turn the other themes' yellow red and their red magenta.
         self.few_colours = bool(os.environ.get("NO_COLOR")) or self.console.color_system in (None, "standard")

@@ -1,4 +1,4 @@
-"""Four changes to Textual's private parts. tests/test_terminal.py shows when one stops working."""
+"""Changes to Textual's private parts. tests/test_terminal.py and test_keys.py show when one stops working."""
 
 import codecs
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from rich.console import Console
 from textual._compositor import ChopsUpdate
 from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
 from textual.drivers import linux_driver
+from textual.events import Key
 from textual.message import Message
 
 from slurmtui.ui.line_edit import MAX_TEXT
@@ -22,7 +23,16 @@ def apply() -> None:
     setattr(linux_driver, "XTermParser", _WholePastes)  # noqa: B010
 
 
-class _WholePastes(XTermParser):
+class _KeptEscapes(XTermParser):
+    """A slow link delivers Esc and the next key together, which Textual reads as Alt. Esc, then `y`, would confirm."""
+
+    def _sequence_to_key_events(self, sequence: str, alt: bool = False) -> Iterator[Key]:
+        if alt and sequence != "[":  # That begins a sequence that Textual does not know.
+            yield Key("escape", "\x1b")
+        yield from super()._sequence_to_key_events(sequence)
+
+
+class _WholePastes(_KeptEscapes):
     """Textual takes what follows an escape character for keys, even in a paste, such as one from a coloured log."""
 
     _before = ""  # Either mark may come in two reads.

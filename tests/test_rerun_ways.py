@@ -151,6 +151,15 @@ def submit_all(user, route):
     return runs
 
 
+def rerun_together(user, runs):
+    """Without --yes, so none of them may need a question."""
+    done = user.slurmtui("resubmit", *(run.job for run in runs), **OTHER_SHELL)
+    assert "requeued" not in done.stdout
+    assert "unknown" not in done.stderr
+    for run in runs:
+        run.said = done.stderr
+
+
 def rerun_one_by_one(user, runs):
     """Return the names of the ways that were called a guess, and the runs that were refused for good."""
     guessed, refused = set(), {}
@@ -180,11 +189,7 @@ def test_a_requeued_job_sees_what_it_first_saw(user):
 def test_a_recorded_job_sees_what_it_first_saw_from_another_shell(lab, user):
     runs = submit_all(user, "recorded")
     lab.forget_ended()
-    done = user.slurmtui("resubmit", *(run.job for run in runs), **OTHER_SHELL)
-    assert "requeued" not in done.stdout
-    assert "unknown" not in done.stderr
-    for run in runs:
-        run.said = done.stderr
+    rerun_together(user, runs)
     assert not (found := surprises(runs)), found
     assert not list(user.home.rglob("pwned"))
 
@@ -205,7 +210,9 @@ def test_a_site_that_stores_scripts_and_environments_leaves_only_the_quoting_unk
     user = lab.new_user()
     runs = submit_all(user, "stored")
     lab.forget_ended()
-    guessed, refused = rerun_one_by_one(user, runs)
+    doubtful = [run for run in runs if run.way.guess or run.name == "multi_line_variable"]
+    rerun_together(user, [run for run in runs if run not in doubtful])
+    guessed, refused = rerun_one_by_one(user, doubtful)
     assert guessed == {name for name, way in WAYS.items() if way.guess} - {"wrap_then_options"}
     assert refused == {}
     assert [run.name for run in runs if "unknown" in run.said] == []

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from slurmtui.cluster import Cluster
@@ -12,6 +12,9 @@ from slurmtui.polling.ledger import Ledger, Records
 
 _OVERLAP = 300  # Records reach accounting late, and keep the time at which their job ended.
 _NARROWEST_QUERY = 600
+_CLOCK_SLACK = 300  # Munge lets this host be so far behind the controller.
+_LONGEST_GAP = 7 * 86400
+_OVERDUE = 19
 
 
 class Health(NamedTuple):
@@ -106,6 +109,8 @@ class Poller:
         """Read what has ended since the last call, and any older history that has been asked for."""
         wanted, now = self.snapshot.history_wanted, self.cluster.now()
         since = now - wanted
+        if self._span and self._span[1] < since:  # After an outage or a stop, what failed meanwhile is still news.
+            since = min(since, max(self._span[1] - _OVERLAP, now - _LONGEST_GAP))
         with self._reporting("accounting"):
             if self._span and since < self._span[0]:
                 self._read_span(since, self._span[0])
@@ -139,6 +144,7 @@ class Poller:
                     self._wanted -= asked
 
     def _read_span(self, since: float, until: float, failures_only: bool = False, names: Collection[str] = ()) -> None:
+        until += _CLOCK_SLACK
         while since < until and self.snapshot.has_accounting:
             start = max(since, until - self._widest_query)
             try:
@@ -156,7 +162,8 @@ class Poller:
     @contextmanager
     def _reporting(self, source: str) -> Iterator[None]:
         try:
-            yield
+            with self._saying_when_overdue() if source == "accounting" else nullcontext():
+                yield
         except NoAccounting:
             self._update(has_accounting=False, accounting=Health())
         except SlurmUnavailable as error:
@@ -164,6 +171,19 @@ class Poller:
             raise
         else:
             self._update(**{source: Health(self.cluster.now())})
+
+    @contextmanager
+    def _saying_when_overdue(self) -> Iterator[None]:
+        """A long history is given minutes, which must not hide a database that has frozen."""
+        overdue = self.snapshot.accounting._replace(error="sacct has not answered yet")
+        timer = threading.Timer(_OVERDUE, lambda: self._update(accounting=overdue))
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
 
     def _update(self, **changes: object) -> None:
         with self._lock:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _LOOK_EVERY = 0.3
 _MOST_FOLLOWED = 200
+_GIVE_UP_AFTER = 15
 
 
 def parser() -> Parser:
@@ -33,10 +34,13 @@ def parser() -> Parser:
 def main(words: list[str], stack: ExitStack) -> int:
     args = parser().parse_args(words)
     from slurmtui.cli.reading import read_named
+    from slurmtui.logs.stalls import patiently
     from slurmtui.watch.job_logs import why_no_log
 
     survey, rows = read_named(open_context(stack, args.demo, args.user), [args.job])
     jobs = [job for row in rows for job in row.jobs]
+    if any(waited > _GIVE_UP_AFTER for waited in patiently(jobs[0].work_dir, lambda: _look(survey, jobs[0]))):
+        raise Refused(f"the file system with the logs of {jobs[0].id} is not answering")
     if args.paths:
         attempts = [each for row in rows for job in row.jobs for each in reversed(row.attempts(job))]
         paths = list(dict.fromkeys(file.path for job in attempts for file in survey.logs(job).files))
@@ -54,6 +58,11 @@ def main(words: list[str], stack: ExitStack) -> int:
     if not found:
         raise Refused(" ".join(why_no_log(jobs[0], survey.logs(jobs[0]))))
     return 0
+
+
+def _look(survey: "Survey", job: "Job") -> None:
+    """On a dead mount the main thread could not even be interrupted, so another tries first."""
+    survey.logs(job)
 
 
 class _Printer:

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from slurmtui.cli.arguments import JOB_HELP, Parser, open_context
+from slurmtui.cli.arguments import JOB_HELP, Parser, open_context, say
 from slurmtui.errors import BadInput
 from slurmtui.text import clean
 
@@ -70,6 +70,8 @@ def _of_row(survey: "Survey", row: "Row") -> dict[str, Any]:
     inspector = Inspector(survey)
     inspector.ask(failed)
     inspector.wait()
+    if inspector.busy:
+        say("the file system with its logs is not answering, so this is from Slurm's record alone")
     survey.name_failed_steps(failed)
     picture, first = survey.redraw(), row.jobs[0]
     whole = row.counts is not None and (len(row.jobs) > 1 or not row.partial)

@@ -44,8 +44,9 @@ docs: setup
 	$(VENV)/bin/python screenshots/make.py
 	$(VENV)/bin/python -m tests.test_project
 
-bench: setup
-	$(VENV)/bin/python -m benchmarks
+# On 24.11, since one of the peers cannot read 22.05.
+bench:
+	tests/lab/with-slurm 24.11 sh -c 'make setup VENV=/opt/venv PYTHON=/usr/bin/python3 && /opt/venv/bin/python -m benchmarks'
 
 setup: $(call installed,.[$(EXTRAS)])
 

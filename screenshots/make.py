@@ -26,6 +26,7 @@ from slurmtui.ui.app import SlurmtuiApp
 from slurmtui.watch.monitor import Monitor
 
 NOW = 1_780_000_000
+WIDTH, HEIGHT, MARGIN = 12, 23, 12
 READY = ("3 causes", "silent 47m", "suspect", "line 27")
 # Each scene is a list of keys, each with the text that shows that it has taken effect.
 SCENES = {
@@ -43,7 +44,7 @@ SCENES = {
     "zoom": [("2", ""), ("z", "COMPLETED")],
 }
 SHIPPED = {
-    "dashboard": ("dashboard", (120, 32), "dark"),
+    "dashboard": ("dashboard", (128, 32), "dark"),
     "1-group": ("group", (80, 24), "dark"),
     "2-form": ("form", (80, 24), "dark"),
     "3-rerun": ("rerun", (80, 24), "dark"),
@@ -52,17 +53,38 @@ SHIPPED = {
 
 
 async def settled(app, *texts):
-    """The screen as SVG, once it shows the texts and has stopped changing."""
-    deadline, still, last = time.monotonic() + 120, 0, ""
+    """The screen's lines, once it shows the texts and has stopped changing."""
+    deadline, still, last = time.monotonic() + 120, 0, None
     while still < 8:
         await asyncio.sleep(0.05)
-        svg = app.export_screenshot(title="slurmtui")
-        shown = html.unescape(re.sub("<[^>]*>", "", svg)).replace("\xa0", " ")
+        strips = app.screen._compositor.render_strips()
+        shown = "\n".join(strip.text for strip in strips)
         busy = app.dashboard.monitor.inspector.busy or not all(text in shown for text in texts)
-        still, last = 0 if busy or svg != last else still + 1, svg
+        still, last = 0 if busy or strips != last else still + 1, strips
         if time.monotonic() > deadline:
-            sys.exit(f"the screen never showed {texts}:\n{shown[-4000:]}")
+            sys.exit(f"the screen never showed {texts}:\n{shown}")
     return last
+
+
+def as_svg(strips, background):
+    """Each word is placed by itself. Rich's export leans on runs of spaces, which viewers do not agree on."""
+    width, height = strips[0].cell_length * WIDTH + 2 * MARGIN, len(strips) * HEIGHT + 2 * MARGIN
+    grounds, words = [f'<rect width="{width}" height="{height}" rx="8" fill="{background}"/>'], []
+    for row, strip in enumerate(strips):
+        x, y = MARGIN, MARGIN + row * HEIGHT
+        for text, style, _ in strip.simplify():
+            ink, paper = (colour.get_truecolor().hex for colour in (style.color, style.bgcolor))
+            ink, paper = (paper, ink) if style.reverse else (ink, paper)
+            if paper != background:
+                grounds.append(f'<rect x="{x}" y="{y}" width="{len(text) * WIDTH}" height="{HEIGHT}" fill="{paper}"/>')
+            look = f'y="{y + 19}" fill="{ink}"' + ' font-weight="bold"' * bool(style.bold)
+            for word in re.finditer(r"\S+", text):
+                place = f'x="{x + word.start() * WIDTH}" textLength="{len(word[0]) * WIDTH}"'
+                words.append(f"<text {place} {look}>{html.escape(word[0])}</text>")
+            x += len(text) * WIDTH
+    font = 'font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="19.93"'
+    top = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" {font}>'
+    return "\n".join([top, *grounds, *words, "</svg>\n"])
 
 
 async def shoot(scene, size, theme):
@@ -72,15 +94,13 @@ async def shoot(scene, size, theme):
         monitor.start()
         app = SlurmtuiApp(monitor, View(), theme, load_theme(theme))
         async with app.run_test(size=size):
-            svg = await settled(app, *READY)
+            strips = await settled(app, *READY)
             for key, text in SCENES[scene]:
                 app.call_later(app.dashboard.key, key)
-                svg = await settled(app, text)
+                strips = await settled(app, text)
         monitor.stop()
-    # The folder's name is random, and so is the id that Rich makes of the text. The fonts are the viewer's own.
-    svg = re.sub(r"terminal-\d+", "terminal", svg.replace(folder, "/home/ada/lm-runs"))
-    svg = re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL)
-    return svg.replace("Fira Code,", "DejaVu Sans Mono, Menlo, Consolas,")
+    # The folder's name is random. This one is as long.
+    return as_svg(strips, load_theme(theme).background).replace(folder, "/home/ada/lm-runs")
 
 
 def main():

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from slurmtui.control.memory import memory_warning
 from slurmtui.control.usage import gauges, gpu_gauge, spread
 from slurmtui.model import Job, Step, Tres
-from slurmtui.rows.memory import memory_warning
 from slurmtui.text import size
 from slurmtui.units import MEGABYTE, parse_duration
 from tests.lab import until

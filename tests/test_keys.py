@@ -99,38 +99,6 @@ def test_partitions_are_asked_for_only_while_on_screen(tmp_path, monkeypatch):
     asyncio.run(look())
 
 
-def test_running_jobs_take_turns_at_one_look_at_memory_a_minute(tmp_path, monkeypatch):
-    now, weighed, usage = [NOW], [], DemoCluster.usage
-
-    def nearly_full(cluster, job):
-        weighed.append(job.id)
-        return [step._replace(max_rss=job.tres.memory // job.tres.nodes) for step in usage(cluster, job)]
-
-    monkeypatch.setattr(DemoCluster, "usage", nearly_full)
-
-    async def watch():
-        async with dashboard(tmp_path, lambda: now[0]) as ui:
-            pulses = ui.monitor.pulses
-            jobs = [ui.picture.by_key[key].jobs[0] for key in ("4820", "4816")]
-            monkeypatch.setattr(ui.monitor, "attend", lambda _: None)
-            monkeypatch.setattr(pulses, "take", lambda *_: None)
-            for seconds, every, expected in (
-                (30, 25, 0),
-                (60, 120, 0),
-                (0, 25, 1),
-                (30, 25, 1),
-                (30, 25, 2),
-                (60, 25, 2),
-            ):
-                now[0] += seconds
-                pulses._turns.acquire()
-                pulses._read(jobs, every)
-                assert weighed == ["4820", "4816"][:expected]
-            assert pulses.vitals[jobs[0].attempt].warning(jobs[0], now[0]) == "memory 100%"
-
-    asyncio.run(watch())
-
-
 def test_a_job_near_its_time_limit_is_marked(tmp_path, monkeypatch):
     late = story.Entry(4816, "embed", 56 * 60 + 20, "-p gpu -t 60", "python embed.py data/shards", ((20, "gpu08"),))
     monkeypatch.setattr(story, "ENTRIES", (late,))

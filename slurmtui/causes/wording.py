@@ -33,6 +33,8 @@ def describe(mark: Mark, path: str, line: int | None) -> Finding:
         text = evidence if mark.rule.rank == CUSTOM else said or evidence
         lead_in = compiled(_LEAD_INS).match(text)
         summary = text[lead_in.end() if lead_in else 0 :] or text
+        if mark.rule.cause != "exception":  # The type is a mere wrapper, and would use up the row.
+            summary = summary.removeprefix("RuntimeError: ")
     if len(evidence) > EVIDENCE:
         evidence = f"{evidence[: EVIDENCE - 153]} … {evidence[-150:]}"
     summary = shorten(" ".join(summary.split()), SUMMARY)

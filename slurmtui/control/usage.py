@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from slurmtui.cluster import Cluster
+from slurmtui.control.memory import memory_limit, peak_memory
 from slurmtui.model import Job, Step
-from slurmtui.rows.memory import memory_limit, peak_memory
 from slurmtui.text import minutes, size
 from slurmtui.units import MEGABYTE, slurm_size, slurm_time
 

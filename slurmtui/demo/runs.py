@@ -106,6 +106,14 @@ class Run:
                 self.excluded = _node_list(value)
             case "numnodes":
                 self.node_count = int(value.partition("-")[0])
+            case "cpuspertask" | "mincpusnode":
+                self.each_node = self.each_node._replace(cpus=int(value))
+            case "gres" | "trespernode":
+                self.each_node = self.each_node._replace(gpus=int(value.replace("=", ":").rpartition(":")[2]))
+            case "arraytaskthrottle":
+                self.change(throttle=int(value) or None)
+            case "numcpus":
+                pass  # It follows from the CPUs on each node.
             case _:
                 raise Refused(f"Update of this parameter is not supported: {name}={value}")
 

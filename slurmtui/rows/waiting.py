@@ -85,7 +85,7 @@ def why_waiting(job: Job, nodes: Mapping[str, Node], now: float) -> str:
         return f"waits for {_awaited(job, 'unfulfilled') or 'its namesake'}"
     words = _pin_trouble(job, nodes) or _WAITS.get(reason) or _limit(reason)
     if reason == "JobArrayTaskLimit" and job.throttle:
-        return f"{job.throttle:,} at a time"
+        return f"throttled to {job.throttle:,} at a time"
     start = job.queued.estimated_start
     if start and now + 60 < start < now + 60 * 86400:
         when = time.strftime("%H:%M" if start < now + 20 * 3600 else "%d %b", time.localtime(start))

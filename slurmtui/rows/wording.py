@@ -157,7 +157,7 @@ def _causes(failed: list[Job], row: Row, picture: Picture) -> str:
     groups = by_cause(failed, picture)
     assert groups[0].finding
     if len(groups) > 1:
-        return f"{len(groups)} causes: {groups[0].finding.summary}, …"
+        return f"{len(groups):,} causes: " + "; ".join(group.finding.summary for group in groups[:5] if group.finding)
     # The first tasks to end all failed alike, so the rest probably will.
     doomed = (
         len(failed) >= 3 and row.is_array and row.counts and "COMPLETED" not in row.counts and row.counts.get("PENDING")

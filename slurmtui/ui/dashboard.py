@@ -219,12 +219,12 @@ class Dashboard:
     def draw(self, follow_now: bool = True) -> None:
         width, height = self._size
         areas = pane_areas(width, height, self.focus, self.zoomed)
+        self._draw_dialog()
         for name, pane in self.panes.items():
             pane.move_to(areas.get(name))
-            pane.active = name == self.focus
-        self._draw_dialog()
+            pane.active = name == self.focus and self.dialog is None
         if self.focus == "jobs" and not follow_now and not self.dialog:
-            self._draw_jobs()
+            self._draw_jobs(same_rows=True)
             if self.prompt or self._message:
                 self.draw_footer()
             if not self._following:
@@ -253,7 +253,9 @@ class Dashboard:
         if not self.inside:  # The groups reorder as causes come in, and Enter must land on the first.
             self.tasks.go_to(0)
 
-    def _draw_jobs(self) -> None:
+    def _draw_jobs(self, same_rows: bool = False) -> None:
+        if not same_rows:
+            self.jobs.forget_lines()
         self.jobs.draw(self.picture, self.view, self.monitor.pulses.vitals, self.now)
 
     def _draw_header(self) -> None:
@@ -292,8 +294,7 @@ class Dashboard:
         width = dialog.widest if screen_width >= dialog.widest + 16 else screen_width
         body = [[(" ", "text"), *line] for line in dialog.lines(width - 4, screen_height - 3)]
         height = len(body) + 2
-        self.overlay.move_to(
-            Region((screen_width - width) // 2, 1 + min(2, (screen_height - 1 - height) // 2), width, height)
-        )
+        top = 1 if width == screen_width else 1 + (screen_height - 1 - height) // 3
+        self.overlay.move_to(Region((screen_width - width) // 2, top, width, height))
         self.overlay.show(boxed(body, width, height, [(f" {dialog.title} ", "bold accent")], dialog.foot(), "accent"))
         return None

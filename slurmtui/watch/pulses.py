@@ -1,4 +1,4 @@
-"""Signs of trouble in jobs that still run: a log gone silent or ending in an error, and memory near its limit."""
+"""Signs of trouble in jobs that still run: a log gone silent, or ending in an error."""
 
 import threading
 import time
@@ -9,7 +9,6 @@ from typing import NamedTuple
 from slurmtui.causes.finding import Finding
 from slurmtui.errors import SlurmtuiError
 from slurmtui.model import Job
-from slurmtui.rows.memory import memory_warning
 from slurmtui.text import minutes
 from slurmtui.watch.survey import Survey
 
@@ -18,23 +17,19 @@ _GREW_FOR = 120  # A log that only printed a banner is not one that used to grow
 _FATAL_AFTER = 30  # A job that has just printed its error is merely on its way out.
 _MOST_LOGS = 64
 _MOST_STALLED = 4
-# sstat asks the controller and the nodes anew for each job, so a batch would be no cheaper. Jobs take turns instead.
-_WEIGH_EVERY = 60
-_WEIGH_ONE_EVERY = 300
 
 
 class Vitals(NamedTuple):
     last_line: str = ""
     written: float = 0
     fatal: Finding | None = None
-    memory: str = ""
 
     def warning(self, job: Job, now: float) -> str:
         quiet = now - self.written
         if self.fatal and quiet > _FATAL_AFTER:
             return f"log says {self.fatal.summary}"
         grew = self.written > (job.start or now) + _GREW_FOR
-        return f"silent {minutes(quiet)}" if grew and quiet > SILENT_AFTER else self.memory
+        return f"silent {minutes(quiet)}" if grew and quiet > SILENT_AFTER else ""
 
 
 class Pulses:
@@ -44,8 +39,6 @@ class Pulses:
         self._survey = survey
         self._publish = publish
         self._taken: dict[tuple[int, int], float] = {}
-        self._weighed_at = survey.context.cluster.now()
-        self._weighed: dict[tuple[int, int], tuple[float, str]] = {}  # When, and the warning.
         self._turns = threading.Semaphore(_MOST_STALLED)
         self.vitals: dict[tuple[int, int], Vitals] = {}
 
@@ -56,37 +49,21 @@ class Pulses:
         due = [job for job in running if job.attempt not in self._taken]
         if due and self._turns.acquire(blocking=False):
             self._taken |= {job.attempt: now for job in due}
-            threading.Thread(target=self._read, args=(due, every), name="pulses", daemon=True).start()
+            threading.Thread(target=self._read, args=(due,), name="pulses", daemon=True).start()
 
-    def _read(self, jobs: list[Job], every: float) -> None:
+    def _read(self, jobs: list[Job]) -> None:
         vitals = {}
         try:
-            if every < _WEIGH_EVERY:  # Else the user is away, or the site wants few calls.
-                self._weigh_one(jobs)
             for job in jobs:
-                memory = self._weighed.get(job.attempt, (0, ""))[1]
-                vitals[job.attempt] = Vitals(memory=memory)
+                vitals[job.attempt] = Vitals()
                 with suppress(SlurmtuiError):  # An unreadable log says nothing; the Log pane gives the reason.
-                    vitals[job.attempt] = self._vitals(job)._replace(memory=memory)
+                    vitals[job.attempt] = self._vitals(job)
         finally:
             self._turns.release()
         kept = {attempt: each for attempt, each in self.vitals.items() if attempt in self._taken}
         if kept | vitals != self.vitals:
             self.vitals = kept | vitals
             self._publish()
-
-    def _weigh_one(self, jobs: list[Job]) -> None:
-        cluster = self._survey.context.cluster
-        now, weighed = cluster.now(), self._weighed
-        job = min(jobs, key=lambda job: weighed.get(job.attempt, (0, "")))
-        last, warning = weighed.get(job.attempt, (0, ""))
-        if not cluster.own or now - self._weighed_at < _WEIGH_EVERY or now - last < _WEIGH_ONE_EVERY:
-            return
-        self._weighed_at = now
-        with suppress(SlurmtuiError):
-            warning = memory_warning(job, cluster.usage(job))
-        running = {each.attempt for each in self._survey.poller.queued if each.running}
-        self._weighed = {key: each for key, each in weighed.items() if key in running} | {job.attempt: (now, warning)}
 
     def _vitals(self, job: Job) -> Vitals:
         found = self._survey.logs(job)

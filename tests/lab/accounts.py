@@ -47,7 +47,7 @@ def add(homes: Path) -> tuple[str, int]:
     with open("/etc/group", "a") as groups:
         groups.write(f"{name}:x:{uid}:\n")
     with open("/etc/passwd", "a") as users:
-        users.write(f"{name}:x:{uid}:{uid}::{homes / name}:/bin/bash\n")
+        users.write(f"{name}:*:{uid}:{uid}::{homes / name}:/bin/bash\n")
     return name, uid
 
 

@@ -66,7 +66,7 @@ class RerunForm(Form):
             nodes=field["nodes"].text,
             time=field["time"].changed(typed.time_limit),
             memory=field["memory"].changed(typed.memory),
-            cpus=field["cpus"].changed(typed.count),
+            cpus=field["cpus"].changed(typed.positive),
             gpus=field["gpus"].changed(typed.count),
             partition=field["partition"].changed(str.strip),
             script="original" if self._chosen("script") == "as it ran" else None,
@@ -83,7 +83,7 @@ class RerunForm(Form):
             said[_MOST_REMARKS:] = [("concern", f"And {len(said) - _MOST_REMARKS:,} more, listed below.")]
         lines = [line for kind, text in said for line in wrapped(text, _ON_TOP[kind][1], width, _ON_TOP[kind][0])]
         open_now = {text for _, text in said}
-        settled = [f"As it was: {concern.text}" for concern in self._as_it_was if concern.text not in open_now]
+        settled = [f"Without changes: {concern.text}" for concern in self._as_it_was if concern.text not in open_now]
         if not lines:
             lines = [[("✓ Exact" + (", but for the changes below." if self.choices != Choices() else "."), "running")]]
         return lines + [line for text in settled[:3] for line in wrapped(text, "muted", width, "· ")]

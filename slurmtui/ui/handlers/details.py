@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable, Sequence
 
+from slurmtui.control.memory import memory_warning
 from slurmtui.control.usage import Gauge, gauges, gpu_gauge, read_steps, spread
 from slurmtui.errors import Refused, SlurmtuiError
 from slurmtui.model import Job, Step
 from slurmtui.privacy import redact
 from slurmtui.resubmit.request import recover
 from slurmtui.rows.columns import clock
-from slurmtui.rows.memory import memory_warning
 from slurmtui.rows.row import Row
 from slurmtui.rows.summary import job_summary
 from slurmtui.text import minutes, size

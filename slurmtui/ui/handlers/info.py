@@ -5,7 +5,7 @@ import shlex
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from slurmtui import hostlist
 from slurmtui.actions import key_label
@@ -17,7 +17,7 @@ from slurmtui.text import minutes, size
 from slurmtui.ui import header
 from slurmtui.ui.dashboard import Dashboard
 from slurmtui.ui.dialogs.dialog import Chooser, Text
-from slurmtui.ui.lines import Line, cell, wrapped
+from slurmtui.ui.lines import Line, cell, fit, wrapped
 from slurmtui.ui.panes.nodes import node_load
 
 Block = Callable[[int], Sequence[Line]]  # Lines for a width.
@@ -26,6 +26,7 @@ _MARKS = (
     "✗ needs you   ! worth a look   ↻ rerun   × dismissed   ✓ completed   ⊘ cancelled   ● running   ○ pending   "
     "? end not known yet   ★ bookmark   ◆ marked"
 )
+_HELP_COLUMN = 58
 _PARTITIONS_EVERY = 60
 # These are always the same, and would hide the rest.
 _OUTPUT_OPTION = re.compile(r"-O|--(?:local|noheader|noconvert|parsable2?|(?:format|delimiter)=.*)|\w+:[^,]*~.*", re.S)
@@ -69,13 +70,22 @@ def report(ui: Dashboard, title: str, read: Callable[[], Sequence[Block]], every
 
 
 def help(ui: Dashboard) -> None:
-    blocks: list[Block] = []
+    keys: list[Line] = []
     for group, actions in groupby(ui.actions.values(), key=lambda action: action.group):
-        keys = [(" ".join(map(key_label, action.keys)), action.help) for action in actions]
-        lines: list[Line] = [[(f" {cell(key, 11)}", "bold text"), (text, "text")] for key, text in keys]
-        blocks += [heading(group), lambda _, lines=lines: lines]  # type: ignore[misc]
-    blocks += [heading("Marks"), paragraph(f" {_MARKS}", "text")]
-    ui.dialog = Text("Keys", _laid_out(blocks), widest=72)
+        keys += [[(group, "bold accent")]]
+        for action in actions:
+            keys.append([(f" {cell(' '.join(map(key_label, action.keys)), 11)}", "bold text"), (action.help, "text")])
+        keys.append([])
+
+    def lines(width: int) -> list[Line]:
+        table = keys
+        if width >= 2 * _HELP_COLUMN:
+            half = keys.index([], len(keys) * 2 // 5) + 1
+            pairs = zip_longest(keys[:half], keys[half:], fillvalue=())
+            table = [[*fit(left, width // 2), *right] for left, right in pairs]
+        return [*table, [("Marks", "bold accent")], *wrapped(_MARKS, "text", width, " ")]
+
+    ui.dialog = Text("Keys", lines, widest=2 * _HELP_COLUMN + 12)
 
 
 def palette(ui: Dashboard) -> None:

@@ -81,8 +81,8 @@ def enter(ui: Dashboard) -> None:
 
 
 def _read_steps(ui: Dashboard) -> None:
+    from slurmtui.control.memory import memory_warning
     from slurmtui.control.usage import read_steps
-    from slurmtui.rows.memory import memory_warning
 
     job, row = ui.lead, ui.tasks.row
     if job is None or row is None or job.start is None or job.is_launch:

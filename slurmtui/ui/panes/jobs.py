@@ -35,6 +35,7 @@ class JobsPane(ListPane):
         self.memory_warnings: dict[tuple[int, int], str] = {}
         self._widths = {name: column.width for name, column in COLUMNS.items()}
         self._columns: dict[str, int] = {}
+        self._written: dict[int, list[Line]] = {}  # So that a move of the cursor writes no row again.
         self._picture, self._now = Picture(), 0.0
         self._vitals: Mapping[tuple[int, int], Vitals] = {}
 
@@ -45,6 +46,7 @@ class JobsPane(ListPane):
     def set_rows(self, rows: Sequence[Row]) -> None:
         """Keep the cursor on its job, wherever that has moved, and inside a fold too."""
         before, self.rows, self.count = self.row, rows, len(rows)
+        self.forget_lines()
         if self.follows_newest or before is None:
             self.cursor = 0
             return
@@ -59,6 +61,9 @@ class JobsPane(ListPane):
         if found is None:
             found = next((at for at, row in enumerate(rows) if row.key in keys or _holds(row, keys[-1])), None)
         self.go_to(self.cursor if found is None else found)
+
+    def forget_lines(self) -> None:
+        self._written = {}
 
     def keys_of(self, index: int) -> list[str]:
         row = self.rows[index]
@@ -77,7 +82,8 @@ class JobsPane(ListPane):
 
     def draw(self, picture: Picture, view: View, vitals: Mapping[tuple[int, int], Vitals], now: float) -> None:
         self._picture, self._vitals, self._now = picture, vitals, now
-        self._columns = self._fit_columns(self.inner[0] - 3)
+        if not self._written:
+            self._columns = self._fit_columns(self.inner[0] - 3)
         arrow = "↓" if view.reverse else "↑"
         head = [
             (
@@ -146,7 +152,11 @@ class JobsPane(ListPane):
         return {name: fitted[name] for name in names}
 
     def item(self, index: int, width: int) -> list[Line]:
-        row = self.rows[index]
+        if index not in self._written:
+            self._written[index] = [self._line(self.rows[index])]
+        return self._written[index]
+
+    def _line(self, row: Row) -> Line:
         plain = "muted" if row.section == ENDED else "text"
         warning = self._warning(row)
         mark, role = ("!", "warning") if warning and not row.flagged else row_mark(row)
@@ -165,7 +175,7 @@ class JobsPane(ListPane):
                 text = self._last_line(row) if name == "log" else text
                 line.append((cell(text, room, column.right), plain))
             line.append((_gap(name), plain))
-        return [line]
+        return line
 
     def _progress(self, row: Row, room: int) -> list[Span]:
         if row.counts and not row.key.startswith("alike"):

@@ -59,7 +59,7 @@ class NodesPane(ListPane):
         head: list[Line] = []
         if job and job.pending:
             head = wrapped(why_waiting(job, self._picture.snapshot.nodes, now), "text", width - 1, " ")[: height - 1]
-            head += [[(" Pinned to:" if self.names else " It may run on any node.", "muted")]]
+            head += [[(" Pinned to:" if self.names else " It is not pinned.", "muted")]]
         elif job and not self.names:
             head = [[(" It had no nodes.", "muted")]]
         self._roomy = 3 * self.count <= height - len(head) + 1

@@ -50,11 +50,14 @@ def run_dashboard(monitor: Monitor, view: View, theme_name: str, theme: Theme, c
             signals.append(number)
             app.exit()
 
-    threading.Thread(target=_exit_on_hang_up, args=(stop, clean_up), name="hang-up", daemon=True).start()
+    hang_up = threading.Thread(target=_exit_on_hang_up, args=(stop, clean_up), name="hang-up", daemon=True)
+    hang_up.start()
     os.write(1, _SAVE_TITLE)
     try:
         asyncio.run(run())
     finally:
+        if _hangs_up(within=0):  # Textual's errors in writing are then no crash of ours.
+            hang_up.join()
         stop()
         with suppress(OSError):
             os.write(1, _RESTORE_TITLE)
@@ -63,11 +66,15 @@ def run_dashboard(monitor: Monitor, view: View, theme_name: str, theme: Theme, c
     return 128 + signals[0] if signals else 1 if app.return_code is None else app.return_code
 
 
-def _exit_on_hang_up(*last_steps: Callable[[], object]) -> None:
-    """Without its terminal Textual spins and cannot exit, and SIGHUP may never come."""
+def _hangs_up(within: int | None) -> bool:
     terminal = select.poll()
     terminal.register(0, 0)
-    terminal.poll()
+    return bool(terminal.poll(within))
+
+
+def _exit_on_hang_up(*last_steps: Callable[[], object]) -> None:
+    """Without its terminal Textual spins and cannot exit, and SIGHUP may never come."""
+    _hangs_up(within=None)
     try:
         for step in last_steps:
             step()

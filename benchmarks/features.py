@@ -54,7 +54,7 @@ def report(what, took, against="", base=0.0):
 def until(terminal, text, keys=b""):
     started = time.monotonic() if keys else terminal.started
     os.write(terminal.fd, keys)
-    if not terminal.read_for(120, text):
+    if not terminal.read_for(30, text):
         raise TimeoutError(text)
     return terminal.chunks[-1][0] - started
 
@@ -66,7 +66,7 @@ def time_screen(ours, env, floor, history):
         times = [until(terminal, b"trn-")]
         seen = b"".join(data for _, data in terminal.chunks)
         times.append(times[0] if b"FAILED" in seen else until(terminal, b"FAILED"))
-        times.append(until(terminal, b"25,"))  # The count of rows, once all are in.
+        times.append(until(terminal, b"last day"))  # Painted anew when the word "reading" before it goes.
         terminal.read_for(2)
         os.write(terminal.fd, b"/")
         terminal.read_for(0.3)

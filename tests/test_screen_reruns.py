@@ -121,6 +121,19 @@ def test_a_script_edited_in_those_seconds_opens_the_form_with_the_diff(user):
     assert runs(user) == 1
 
 
+def test_what_is_typed_before_the_form_is_there_does_not_run_as_commands(user):
+    failed_job(user)
+    user.shim("squeue", 'while [[ -e ~/slow ]]; do sleep 0.1; done; exec $REAL "$@"')
+    screen = user.tmux("slurmtui")
+    screen.wait_for("KeyError")
+    slow = user.write(user.home / "slow", "")
+    screen.keys("R", "d", "q")
+    screen.wait_for("Reading how it was submitted")
+    slow.unlink()
+    screen.wait_for("[same]")
+    assert "1 to triage" in screen.text()
+
+
 def test_u_offers_to_cancel_a_rerun_that_has_gone(user):
     job = failed_job(user, script=FAILS_ONCE + "sleep 300\n")
     screen = user.tmux("slurmtui")

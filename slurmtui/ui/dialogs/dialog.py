@@ -31,6 +31,23 @@ class Dialog:
         self.closed = True
 
 
+class Busy(Dialog):
+    """Holds the place of a dialog that is still being read, and ignores every key but Esc."""
+
+    def __init__(self, title: str, text: str, give_up: Callable[[], object]) -> None:
+        self.title, self._text, self._give_up = title, text, give_up
+
+    def lines(self, width: int, height: int) -> Sequence[Line]:
+        return [[(self._text, "muted")]]
+
+    def foot(self) -> Line:
+        return hints([("Esc", "back")])
+
+    def key(self, key: str) -> None:
+        if key == "escape":
+            self._give_up()
+
+
 class Scroll:
     """A window on lines that may not all fit."""
 

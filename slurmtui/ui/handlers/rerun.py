@@ -12,6 +12,7 @@ from slurmtui.resubmit.plan import Choices, Facts, Plan
 from slurmtui.resubmit.planner import make_plan
 from slurmtui.rows.flags import has_failed
 from slurmtui.ui.dashboard import Dashboard
+from slurmtui.ui.dialogs.dialog import Busy
 from slurmtui.ui.dialogs.rerun_form import RerunForm
 
 GRACE = 5
@@ -33,11 +34,11 @@ def _begin(ui: Dashboard, with_form: bool) -> None:
     any_state = with_form and not any(has_failed(job, uid) for job in jobs)
     targets = rerun_targets([job for job in jobs if job.ended] if any_state else jobs, ui.picture, uid, any_state)
     earlier = ui.pending_rerun
-    if earlier and earlier.waiting and with_form:
+    if earlier and {job.attempt for job in targets} & {job.attempt for job in earlier.targets}:
+        if not (with_form and earlier.waiting):
+            return None  # Pressed twice.
         earlier.drop()
-    elif earlier and {job.attempt for job in targets} & {job.attempt for job in earlier.targets}:
-        return None  # Pressed twice.
-    ui.pending_rerun = PendingRerun(ui, targets or jobs, any_state, with_form, earlier)
+    ui.pending_rerun = PendingRerun(ui, targets or jobs, any_state, with_form, ui.pending_rerun)
     return None
 
 
@@ -55,6 +56,9 @@ class PendingRerun:
         self._hurried = False
         self._plan: Plan | None = None
         self._due = 0.0
+        # What is typed for the form before it is there must not run as commands.
+        self._curtain = Busy("Rerun", self.notice, self.drop)
+        ui.dialog = self._curtain if with_form else None
         ui.background(self._gather, self._planned, self._failed)
 
     def _gather(self, choices: Choices = Choices()) -> tuple[Facts, Plan]:  # noqa: B008  It is immutable.
@@ -155,6 +159,8 @@ class PendingRerun:
 
     def _end(self) -> None:
         self._over, self.waiting = True, False
+        if self._ui.dialog is self._curtain:
+            self._ui.dialog = None
         pending = self._ui.pending_rerun
         while pending and pending._over:
             pending = pending._earlier

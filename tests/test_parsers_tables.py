@@ -78,3 +78,35 @@ def test_a_damaged_row_is_read_or_refused_but_never_a_crash(program):
         for value in VALUES + TEXT:
             with contextlib.suppress(SlurmUnavailable):
                 table([printed([[*row[:at], value, *row[at + 1 :]]])], len(row), parse, program)
+
+
+def test_a_figure_that_slurm_never_set_is_unknown_and_spoils_no_row():
+    def read(program, old, new):
+        parse, line = ROWS[program]
+        return parse(line.replace(old, new).split("|"))
+
+    for program in ("sacct", "squeue"):
+        job = read(program, "mem=2G", "mem=18446744073709551614M")
+        assert (job if program == "sacct" else job[1]).tres[:2] == (2, 0)
+    assert read("steps", "00:03.500", "213503982334-14:25:51").cpu_seconds is None
+    assert read("steps", "mem=2048", "mem=18446744073709551614").total_rss is None
+
+
+@pytest.mark.parametrize(
+    ("printed_state", "state", "in_service"),
+    [
+        ("mixed+cloud+not_responding+powering_up", "mixed", True),
+        ("idle+cloud+powered_down+not_responding", "idle", True),
+        ("down+cloud+not_responding+powering_up", "down", False),
+        ("mixed+cloud+not_responding", "not responding", False),
+    ],
+)
+def test_a_node_that_power_saving_has_silenced_is_in_service(printed_state, state, in_service):
+    node = site._parse_node(ROWS["sinfo"][1].replace("mixed+drain", printed_state).split("|"))
+    assert (node.state, node.in_service) == (state, in_service)
+
+
+@pytest.mark.parametrize(("account", "reason"), [("nlp", "InvalidAccount"), ("(null)", "")])
+def test_only_a_job_with_an_account_has_an_invalid_one(account, reason):
+    line = ROWS["squeue"][1].replace("RUNNING|None|gpu|nlp", f"PENDING|InvalidAccount|gpu|{account}")
+    assert queue._parse_job(line.split("|"))[1].queued.reason == reason

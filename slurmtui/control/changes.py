@@ -14,7 +14,7 @@ from slurmtui.text import listed, plural
 from slurmtui.watch.survey import Survey
 
 _READ_BACK_PAUSES = (0, 0.5, 1.5)
-_ENDING = ("COMPLETING", "CANCELLED")
+_ENDING = ("COMPLETING", "STAGE_OUT", "CANCELLED")
 
 
 def counted(jobs: Sequence[Job]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 
 from slurmtui.hostlist import expand
 from slurmtui.model import UNKNOWN, Job
+from slurmtui.polling.resizes import Resizes
 
 Records = tuple[Job, ...]
 
@@ -17,6 +18,7 @@ class Ledger:
         self._queue: dict[int, list[Job]] = {}
         self._overruled: set[int] = set()  # By accounting, during an outage: the next queue is taken in full.
         self._het_parts: dict[int, Job] = {}
+        self._resizes = Resizes()
         self._nodes: dict[tuple[int, int], str] = {}  # From outside Slurm, for attempts whose record has none.
         self._published: dict[int, Records] | None = None
 
@@ -46,7 +48,7 @@ class Ledger:
     def take_accounting(self, jobs: Iterable[Job], queue_is_current: bool = True) -> None:
         for base, found in _by_base(map(self._as_part, jobs) if self._het_parts else jobs).items():
             records = {job.attempt: job for job in self.jobs.get(base, ())}
-            for job in found:
+            for job in self._resizes.joined(found, records):
                 known = records.get(job.attempt)
                 if known and known.in_queue and job.ended and not known.ended and not queue_is_current:
                     self._overruled.add(base)
@@ -67,6 +69,7 @@ class Ledger:
                 self._published = None
                 self.unsettled -= {base, *(job.raw_id for job in records)}
         self._het_parts = {raw_id: job for raw_id, job in self._het_parts.items() if job.base in self.jobs}
+        self._resizes.keep(self.jobs)
 
     def bases(self, where: Callable[[Job], bool]) -> set[int]:
         return {base for base, records in self.jobs.items() if where(records[0])}
@@ -85,7 +88,7 @@ class Ledger:
         return job._replace(node_list=node_list, start=start, tres=job.tres._replace(nodes=len(expand(node_list))))
 
     def _put(self, base: int, found: Iterable[Job]) -> None:
-        records = tuple(map(self._with_nodes, found) if self._nodes else found)
+        records = tuple(map(self._resizes.at_full_size, map(self._with_nodes, found) if self._nodes else found))
         if records != self.jobs.get(base):
             self.jobs[base] = records
             self._published = None

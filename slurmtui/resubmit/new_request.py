@@ -17,7 +17,7 @@ from slurmtui.units import MEGABYTE, slurm_size, slurm_time
 
 GPU_OPTIONS = ("gres", "gpus", "gpus-per-node", "gpus-per-task")
 OTHER_MEMORY = ("mem-per-cpu", "mem-per-gpu")
-_GPU_COUNT = re.compile(r"(\bgpu(?::[^:,]*[^:,0-9][^:,]*)?)(?::([0-9]+))?(?=,|$)")
+_GPU_COUNT = re.compile(r"(\bgpu(?::(?![0-9]+(?:,|$))[^:,]+)?)(?::([0-9]+))?(?=,|$)")  # A type may be 3090.
 
 
 def gpu_option(options: Sequence[Option]) -> tuple[Option, int]:

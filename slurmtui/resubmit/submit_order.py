@@ -18,8 +18,9 @@ from slurmtui.text import listed
 __all__ = ["gpu_option", "submit_orders"]
 
 _ARRAY_BYTES = 4000  # sbatch takes 4,096, the throttle included.
-_SET_BY_US = ("parsable", "hold", "array", "comment", "wrap", "quiet", "verbose", "clusters", "cluster")
-_NEVER_AGAIN = ("wait", "test-only")
+_SET_BY_US = ("parsable", "hold", "array", "comment", "wrap", "quiet", "verbose")
+# On another cluster the rerun would stay held, and its id would name some other job here.
+_NEVER_AGAIN = ("wait", "test-only", "clusters", "cluster")
 _NEUTRAL = {"dependency": "", "begin": "now", "deadline": "now+52weeks"}
 
 

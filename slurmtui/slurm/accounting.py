@@ -6,8 +6,8 @@ from functools import lru_cache
 from sys import intern
 
 from slurmtui.indices import Indices, parse_throttle
-from slurmtui.model import Job, parse_tres
-from slurmtui.slurm.fields import TOKEN, duration, exit_of, log_pattern, moment, number, table, word
+from slurmtui.model import Job
+from slurmtui.slurm.fields import TOKEN, duration, exit_of, log_pattern, moment, number, table, tres, word
 from slurmtui.slurm.runner import TIMEOUT, Extras, Runner
 
 BATCH = 500
@@ -118,8 +118,8 @@ def _parse_job(row: Sequence[str]) -> Job:
         word(partition),
         word(account),
         word(qos),
-        parse_tres(allocated if node_list else requested),
-        parse_tres(requested),
+        tres(allocated if node_list else requested),
+        tres(requested),
         intern(work_dir),
         intern(submit_line),
         log_pattern(later[1], work_dir, bool(tasks)) if len(later) > 1 else None,

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -9,7 +10,7 @@ from sys import intern
 from typing import TypeVar
 
 from slurmtui.errors import BadInput, SlurmUnavailable
-from slurmtui.model import Exit
+from slurmtui.model import Exit, Tres, parse_tres
 from slurmtui.units import parse_duration, parse_size
 
 Record = TypeVar("Record")
@@ -18,6 +19,8 @@ Record = TypeVar("Record")
 TOKEN = f"~{os.urandom(4).hex()}~"
 _NOTHING = frozenset({"", "N/A", "n/a", "(null)", "None", "none", "Unknown", "None assigned"})
 _ROWS_BETWEEN_PAUSES = 250
+# A counter that was never set, or has gone below zero, prints as 2**64 or near it: in bytes, or as millions of days.
+_UNSET = re.compile(r"[0-9]{16}|[0-9]{6,}-")
 
 
 def output_format(fields: Iterable[str]) -> str:
@@ -75,15 +78,28 @@ def log_pattern(field: str, work_dir: str, in_array: bool) -> str:
     return "" if field in (default, f"{work_dir}/{default}") else word(field)
 
 
+def _is_figure(field: str) -> bool:
+    return field[:1].isdecimal() and not _UNSET.match(field)
+
+
+def seconds(field: str) -> float | None:
+    return parse_duration(field) if _is_figure(field) else None
+
+
 @lru_cache(maxsize=1024)
 def duration(field: str) -> int | None:
     """None for UNLIMITED, Partition_Limit and the like."""
-    return int(parse_duration(field)) if field[:1].isdecimal() else None
+    return int(parse_duration(field)) if _is_figure(field) else None
 
 
 @lru_cache(maxsize=1024)
 def size(field: str) -> int | None:
-    return parse_size(field, bare=1) or None if field[:1].isdecimal() else None
+    return parse_size(field, bare=1) or None if _is_figure(field) else None
+
+
+@lru_cache(maxsize=4096)
+def tres(field: str) -> Tres:
+    return parse_tres(",".join(pair for pair in field.split(",") if _is_figure(pair.partition("=")[2])))
 
 
 @lru_cache(maxsize=1024)

@@ -6,7 +6,7 @@ from sys import intern
 
 from slurmtui.errors import SlurmUnavailable
 from slurmtui.indices import Indices, parse_throttle
-from slurmtui.model import FINAL, WAITING, Job, Neighbour, Queued, parse_tres
+from slurmtui.model import FINAL, WAITING, Job, Neighbour, Queued
 from slurmtui.slurm.fields import (
     TOKEN,
     Record,
@@ -18,6 +18,7 @@ from slurmtui.slurm.fields import (
     output_format,
     size,
     table,
+    tres,
     word,
 )
 from slurmtui.slurm.runner import Runner
@@ -80,7 +81,7 @@ def _without(job: Job, hidden: list[Job], reasons: dict[int, str]) -> Job:
     if not (job.waiting and job.queued and job.raw_id in reasons):
         return job
     rest = job.waiting.without(index for task in hidden if task.base == job.base for index in task.indices)
-    job = job._replace(waiting=rest, queued=job.queued._replace(reason=reasons[job.raw_id]))
+    job = job._replace(waiting=rest, queued=job.queued._replace(reason=_reason(reasons[job.raw_id], job.account)))
     return job.task(rest[0]) if len(rest) == 1 else job
 
 
@@ -101,7 +102,7 @@ def read_exclusions(runner: Runner, base: int) -> dict[int, str]:
 
 def read_neighbours(runner: Runner, node: str) -> list[Neighbour]:
     words = (*_SQUEUE, f"--nodelist={node}", "-O", output_format(("JobArrayID", "UserName", "tres-alloc")))
-    return table(runner.stream(words), 3, lambda row: Neighbour(row[0], row[1], parse_tres(row[2])), "squeue")
+    return table(runner.stream(words), 3, lambda row: Neighbour(row[0], row[1], tres(row[2])), "squeue")
 
 
 def _parse_job(row: Sequence[str]) -> tuple[int, Job]:
@@ -133,14 +134,14 @@ def _parse_job(row: Sequence[str]) -> tuple[int, Job]:
         partition=word(field["Partition"]),
         account=word(field["Account"]),
         qos=word(field["QOS"]),
-        tres=parse_tres(word(field["tres-alloc"])),
+        tres=tres(field["tres-alloc"]),
         work_dir=intern(field["WorkDir"]),
         stdout=stdout,
         stderr=stderr,
         restarts=number(field["RestartCnt"]),
         in_queue=True,
         queued=Queued(
-            reason=word(field["Reason"]),
+            reason=_reason(word(field["Reason"]), word(field["Account"])),
             dependency=word(field["Dependency"]),
             held=waits and field["PriorityLong"] == "0",
             batch=field["BatchFlag"] != "0",
@@ -152,9 +153,20 @@ def _parse_job(row: Sequence[str]) -> tuple[int, Job]:
             required_nodes=word(field["ReqNodes"]),
             min_memory=size(field["MinMemory"]),
             estimated_start=moment(field["StartTime"]) if waits else None,
-            expected_end=moment(field["EndTime"]) if state == "RUNNING" else None,
+            expected_end=_expected_end(field) if state == "RUNNING" else None,
         ),
     )
+
+
+def _reason(reason: str, account: str) -> str:
+    """Without accounting, 23.11 says InvalidAccount of jobs that have no account, and then runs them."""
+    return "" if reason == "InvalidAccount" and not account else reason
+
+
+def _expected_end(field: dict[str, str]) -> int | None:
+    """Preemption with a grace time brings the end forward, and it then says nothing of the time used."""
+    start, end, limit = moment(field["StartTime"]), moment(field["EndTime"]), duration(field["TimeLimit"])
+    return None if start and end and limit and end < start + limit else end
 
 
 def _log_patterns(field: dict[str, str]) -> tuple[str, str]:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from slurmtui.errors import SlurmUnavailable
-from slurmtui.model import Limits, Node, Partition, Site, Tres, parse_tres
-from slurmtui.slurm.fields import duration, number, output_format, table, word
+from slurmtui.model import Limits, Node, Partition, Site, Tres
+from slurmtui.slurm.fields import duration, number, output_format, table, tres, word
 from slurmtui.slurm.runner import Runner
 from slurmtui.units import MEGABYTE
 
@@ -21,6 +21,7 @@ _FIELDS = (
     "Reason",
 )
 _OUT_OF_SERVICE = ("down", "fail", "not_responding", "invalid_reg", "inval", "maint", "maintenance", "future")
+_POWER_SAVING = frozenset({"powering_up", "powering_down", "powered_down"})
 
 
 def read_nodes(runner: Runner) -> dict[str, Node]:
@@ -37,6 +38,8 @@ def _parse_node(row: Sequence[str]) -> Node:
     name, partition, state, cpus, memory, allocated_memory, gres, gres_used, reason = row
     base, *flags = state.lower().split("+")
     allocated_cpus, _, _, total_cpus = map(int, cpus.split("/"))
+    if not _POWER_SAVING.isdisjoint(flags):  # Slurm does not expect an answer, and gives it jobs all the same.
+        flags = [flag for flag in flags if flag != "not_responding"]
     trouble = next((flag for flag in _OUT_OF_SERVICE if flag == base or flag in flags), "")
     if "drain" in flags and trouble != "down":
         trouble = "draining" if allocated_cpus else "drained"
@@ -82,7 +85,7 @@ def read_limits(runner: Runner, qos: str) -> Limits:
     row = runner.text(words).strip().rpartition("\n")[2].split("|")
     if len(row) != 3:
         return Limits()
-    return Limits(duration(row[0]), parse_tres(row[1]).memory or None, parse_tres(row[2]).memory or None)
+    return Limits(duration(row[0]), tres(row[1]).memory or None, tres(row[2]).memory or None)
 
 
 def read_fair_shares(runner: Runner, user: str) -> dict[str, float]:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from slurmtui.model import Job, Step
 from slurmtui.slurm.accounting import BATCH, SACCT, parse_state
-from slurmtui.slurm.fields import exit_of, number, size, table, word
+from slurmtui.slurm.fields import exit_of, number, seconds, size, table, word
 from slurmtui.slurm.runner import Runner
-from slurmtui.units import parse_duration
 
 _FIELDS = ("JobID", "JobName", "State", "ExitCode", "ElapsedRaw", "TotalCPU", "MaxRSS", "TRESUsageInTot", "NodeList")
 
@@ -37,17 +36,15 @@ def _parse_step(row: Sequence[str]) -> Step:
     state = parse_state(state)[0]
     step = Step(step_id, job_id, name, state, exit_of(exit_code), number(elapsed), node_list=word(node_list))
     step = _with_usage(step, max_rss, totals)
-    return step._replace(cpu_seconds=parse_duration(cpu) if cpu[:1].isdecimal() and state != "RUNNING" else None)
+    return step._replace(cpu_seconds=seconds(cpu) if state != "RUNNING" else None)
 
 
 def _with_usage(step: Step, max_rss: str, totals: str) -> Step:
     used = {name: amount for name, _, amount in (pair.partition("=") for pair in totals.split(",")) if amount}
-    # Before its first sample, sstat prints a CPU time of millions of days.
-    cpu = used.get("cpu", "")
     return step._replace(
         max_rss=size(max_rss),
         total_rss=size(used.get("mem", "")),
-        cpu_seconds=parse_duration(cpu) if cpu[:1].isdecimal() and cpu.find("-") < 6 else None,
+        cpu_seconds=seconds(used.get("cpu", "")),
         gpu_percent=number(used.get("gres/gpuutil", "")),
         gpu_memory=size(used.get("gres/gpumem", "")),
     )

@@ -66,6 +66,7 @@ def time_screen(ours, env, floor, history):
         times = [until(terminal, b"trn-")]
         seen = b"".join(data for _, data in terminal.chunks)
         times.append(times[0] if b"FAILED" in seen else until(terminal, b"FAILED"))
+        terminal.read_for(0.2)
         times.append(until(terminal, b"last day"))  # Painted anew when the word "reading" before it goes.
         terminal.read_for(2)
         os.write(terminal.fd, b"/")

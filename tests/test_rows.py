@@ -108,6 +108,12 @@ def test_only_the_latest_attempt_of_a_requeued_job_counts():
     assert (row.state, row.flagged, len(row.earlier)) == ("COMPLETED", (), 1)
 
 
+def test_tasks_with_submit_times_of_their_own_are_one_array_until_its_last_task():
+    tasks = [task(1, n, "COMPLETED", at=NOW - 900 + n, restarts=0) for n in range(5)]
+    tasks[2] = tasks[2]._replace(raw_id=1)
+    assert [sum(row.counts.values()) for row in draw(*tasks).rows] == [2, 3]
+
+
 def test_a_recycled_id_is_two_jobs():
     picture = draw(ended(1, name="old", restarts=0), ended(1, "COMPLETED", at=NOW - 10, name="new", restarts=0))
     assert [(row.name, bool(row.flagged), row.earlier) for row in picture.rows] == [

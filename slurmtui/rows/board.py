@@ -110,7 +110,7 @@ class Board:
                 time.sleep(0.0002)  # Lets the screen's thread answer keys.
 
     def _add(self, row: Row) -> None:
-        if troubled := tuple(job for job in row.jobs if is_troubled(job, self._uid)):
+        if troubled := tuple([job for job in row.jobs if job.state != "COMPLETED" and is_troubled(job, self._uid)]):
             row = row._replace(troubled=troubled)
         self._plain[row.key] = row = summed_up(row)
         if troubled:

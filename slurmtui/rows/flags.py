@@ -20,8 +20,6 @@ def has_failed(job: Job, uid: int) -> bool:
 
 
 def is_troubled(job: Job, uid: int) -> bool:
-    if job.state == "COMPLETED":
-        return False
     return never_starts(job, uid) or (has_failed(job, uid) and not _is_shell(job))
 
 

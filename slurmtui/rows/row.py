@@ -1,7 +1,6 @@
 """A row: one submission, or several folded together, with the latest attempt of each of its jobs."""
 
 from bisect import bisect_left, bisect_right
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -76,11 +75,13 @@ def rows_of(records: Sequence[Job]) -> list[Row]:
         return [Row(records[0].base_id, tuple(records))]
     submissions: list[tuple[dict[tuple[int | None, int | None], Job], list[Job]]] = []
     first: Job | None = None
+    closed = False  # It has the record that bears the array's own id, which is the last to start.
     for job in sorted(records, key=lambda job: job.submit):
         unit = job.task_id, job.het_offset
-        if first is None or not _belongs(job, first, submissions[-1][0].get(unit)):
-            first = job
+        if first is None or not _belongs(job, first, submissions[-1][0].get(unit), closed):
+            first, closed = job, False
             submissions.append(({}, []))
+        closed |= job.raw_id == job.base
         latest, earlier = submissions[-1]
         if unit in latest and job.waiting is not None:
             unit = -job.raw_id, job.submit  # Cancelling parts of a range can leave several.
@@ -91,14 +92,14 @@ def rows_of(records: Sequence[Job]) -> list[Row]:
     return [row._replace(key=row.id if row is rows[-1] else f"{row.id}@{row.jobs[0].submit}") for row in rows]
 
 
-def _belongs(job: Job, first: Job, before: Job | None) -> bool:
+def _belongs(job: Job, first: Job, before: Job | None, closed: bool) -> bool:
     """Whether a record is part of the same submission as an earlier one."""
     if job.submit == first.submit or job.restarts or (before and before.state in _GOES_ON):
         return True
     if before and job.restarts is None and before.queued and (before.name, before.work_dir) == (job.name, job.work_dir):
         return True  # We saw it fail, so its REQUEUED record kept that state.
-    if job.in_array and (job.restarts == 0 or job.waiting is not None):
-        return False  # Never requeued, so it would have had its array's submit time.
+    if job.in_array and ((job.restarts == 0 and closed) or job.waiting is not None):
+        return False  # It was never requeued, and the earlier array was already whole.
     return (
         before is None and (job.in_array, job.work_dir) == (first.in_array, first.work_dir) and job.name == first.name
     )
@@ -120,21 +121,22 @@ def position(job: Job) -> int:
 def summed_up(row: Row) -> Row:
     """Fill in what follows from a row's jobs and flags: counts, state and place in the list."""
     first = row.jobs[0]
-    counts = None
+    counts: dict[str, int] | None = None
     if len(row.jobs) > 1 or first.in_array:
-        counts = Counter[str]()
+        counts = {}
         for job in row.jobs:
-            counts[row.latest(job).state] += job.weight
+            state = row.latest(job).state if row.fates else job.state
+            counts[state] = counts.get(state, 0) + job.weight
     state = _overall_state(counts) if counts else first.state
     if row.flagged:
         section, moment = FLAGGED, max(job.end or 0 for job in row.flagged)
     elif state in FINAL or not any(row.latest(job).in_queue for job in row.jobs):
-        section, moment = ENDED, max(job.end or job.submit for job in row.jobs)
+        section, moment = ENDED, max([job.end or job.submit for job in row.jobs])
     else:
         section, moment = PENDING if state in WAITING else RUNNING, 0
     # One int sorts 25,000 rows several times faster than a tuple, in less memory.
     rank = (section << 64) - (moment << 32) - abs(first.base)
-    return row._replace(state=state, counts=counts and dict(counts), rank=rank)
+    return row._replace(state=state, counts=counts, rank=rank)
 
 
 def _overall_state(counts: Mapping[str, int]) -> str:

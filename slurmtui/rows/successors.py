@@ -27,24 +27,30 @@ class Successors:
         self.unread: set[int] = set()  # Live namesakes, whose submit line only accounting can give.
         names = {job.name for job in failed}
         chains = any(job.state in ("TIMEOUT", "PREEMPTED") for job in failed)
+        namesakes = defaultdict(list)
         for row in rows if failed else ():
             job = row.jobs[0]
             if job.name in names:
-                if work := _work(job):
-                    self._same_work[work].append(row)
-                elif job.in_queue and not job.submit_line:
-                    self.unread.add(job.base)
+                namesakes[job.name].append(row)
             if chains and (job.queued or "after" in job.submit_line):
                 said = f"{job.queued.dependency if job.queued else ''} {job.submit_line}"
                 for _, number, *_ in DEPENDENCY_TERM.findall(said):
                     self._dependents[int(number)].append(row)
+        # Reading a submit line is the costly part, and a job with a name of its own has no need of it.
+        self._shared_names = {name for name, own in namesakes.items() if len(own) > 1}
+        for row in (row for name in self._shared_names for row in namesakes[name]):
+            if work := _work(job := row.jobs[0]):
+                self._same_work[work].append(row)
+            elif job.in_queue and not job.submit_line:
+                self.unread.add(job.base)
         for alike in self._same_work.values():
             alike.sort(key=_submitted)
 
     def fate(self, job: Job, is_our_rerun: Callable[[Job], bool]) -> Fate | None:
         if job.end is None or job.is_launch:
             return None
-        alike = self._same_work.get(_work(job) or (), [])[-_MOST_CANDIDATES:]
+        work = _work(job) if job.name in self._shared_names else None
+        alike = self._same_work.get(work or (), [])[-_MOST_CANDIDATES:]
         if job.state in ("TIMEOUT", "PREEMPTED"):
             for row in (*self._dependents.get(job.base, ()), *alike):
                 if (later := _counterpart(row, job)) and self._continues(later, job, _submitted(row)):

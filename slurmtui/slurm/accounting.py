@@ -79,6 +79,12 @@ def _shared(field: str) -> int:
     return int(field)
 
 
+@lru_cache(maxsize=1024)
+def _same(text: str) -> str:
+    """As sys.intern, without a table of every name, which Python 3.12 never frees."""
+    return text
+
+
 def _parse_job(row: Sequence[str]) -> Job:
     # Unpacked by position, and built without keywords: this runs 50,000 times at start.
     (shown_id, raw, name, state, exit_code, derived, partition, account, qos, submit) = row[:10]
@@ -100,7 +106,7 @@ def _parse_job(row: Sequence[str]) -> Job:
         base,
         raw_id,
         _shared(submit),
-        intern(name),
+        _same(name),
         state,
         index,
         waiting,
@@ -120,8 +126,8 @@ def _parse_job(row: Sequence[str]) -> Job:
         word(qos),
         tres(allocated if node_list else requested),
         tres(requested),
-        intern(work_dir),
-        intern(submit_line),
+        _same(work_dir),
+        _same(submit_line),
         log_pattern(later[1], work_dir, bool(tasks)) if len(later) > 1 else None,
         word(later[2]) if len(later) > 2 else None,
         number(later[3]) if len(later) > 3 else None,

@@ -19,12 +19,14 @@ class Alerts:
         self._rung: set[tuple[int, int, str]] = set()
         self._ended: set[tuple[str, int]] = set()
         self._unread: set[tuple[int, int]] = set()
+        self._seen: Sequence[Row] | None = None
 
     def news(self, picture: Picture, causes_pending: bool) -> tuple[list[Job], list[Row]]:
         """Return the failures to ring for, one for each submission and cause, and the rows that have just ended."""
         snapshot = picture.snapshot
-        if snapshot.controller.read_at is None:
+        if snapshot.controller.read_at is None or (picture.rows is self._seen and not self._unread):
             return [], []
+        self._seen = picture.rows
         active = []
         for row in picture.rows:
             if row.section == ENDED:

@@ -23,7 +23,7 @@ ACTIONS = (
     *_group(
         "Triage",
         "rerun",
-        ("rerun", "r", "Rerun what failed, on the nodes it had"),
+        ("rerun", "r", "Rerun (resubmit) what failed, on its nodes"),
         ("rerun_form", "R", "Rerun with changes"),
         changes_jobs=True,
     ),

@@ -47,10 +47,11 @@ class JobRef(NamedTuple):
 
 
 def parse_refs(text: str) -> list[JobRef]:
-    """Read ids parted by commas or white space, or the output of sbatch."""
+    """Read ids parted by commas or white space, or the output of sbatch or of `slurmtui resubmit`."""
     if len(text) > MAX_TEXT:
         raise BadInput(f"the list of job ids is longer than {MAX_TEXT:,} characters")
     text = SUBMITTED.sub(lambda found: found[1] + (f";{found[2]}" if found[2] else ""), text)
+    text = re.sub(r"(?m)^(\S+) (?:requeued|submitted as (\S+))(?: on \S+)?$", lambda sent: sent[2] or sent[1], text)
     words = dict.fromkeys(word.strip("\"'") for word in _WORD.findall(text))
     if len(words) > MAX_IDS:
         raise BadInput(f"{len(words):,} job ids were given; the limit is {MAX_IDS:,}")

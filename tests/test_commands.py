@@ -10,6 +10,7 @@ from slurmtui.cli.commands import COMMANDS
 from slurmtui.cli.reading import read_all
 from slurmtui.context import Context
 from slurmtui.demo.cluster import DemoCluster
+from slurmtui.ids import parse_refs
 from slurmtui.settings.load import Settings
 from slurmtui.store.files import Folder
 from slurmtui.store.store import Store
@@ -54,6 +55,16 @@ def test_wrong_usage_names_what_is_wrong(me, words):
     result = me.slurmtui(*words, "--demo", check=False)
     assert (result.returncode, result.stdout) == (2, "")
     assert words[-1] in result.stderr
+
+
+def test_a_word_that_is_no_command_is_told_the_commands(me):
+    result = me.slurmtui("rerun", "2", check=False)
+    assert (result.returncode, "resubmit" in result.stderr) == (2, True)
+
+
+def test_what_resubmit_prints_names_the_reruns():
+    refs = parse_refs("9_2 submitted as 46_2 on cpu[01-02]\n7 requeued on cpu01\n8 submitted as 47\n")
+    assert [ref.text for ref in refs] == ["46_2", "7", "47"]
 
 
 def test_why_reads_a_bare_log_without_slurm(me):

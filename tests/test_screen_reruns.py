@@ -105,6 +105,7 @@ def test_nothing_changes_in_the_first_seconds(user):
             until(lambda: len(calls.of("squeue")) > polls)  # noqa: B023  A poll takes longer than the grace.
             screen.keys("q")
         assert screen.exit_status() == 0
+    assert f"{job} was not rerun" in screen.text()
     assert user.states(job) == {str(job): "FAILED"}
     assert not [call for call in calls.of("scontrol") if "requeuehold" in call]
 
@@ -121,17 +122,27 @@ def test_a_script_edited_in_those_seconds_opens_the_form_with_the_diff(user):
     assert runs(user) == 1
 
 
-def test_what_is_typed_before_the_form_is_there_does_not_run_as_commands(user):
+def test_what_is_typed_before_the_form_is_there_goes_into_it(user):
     failed_job(user)
     user.shim("squeue", 'while [[ -e ~/slow ]]; do sleep 0.1; done; exec $REAL "$@"')
     screen = user.tmux("slurmtui")
     screen.wait_for("KeyError")
     slow = user.write(user.home / "slow", "")
-    screen.keys("R", "d", "q")
+    screen.keys("R", "d", "q", "a", "Tab", "C-u", "9", "m", "Enter")
     screen.wait_for("Reading how it was submitted")
     slow.unlink()
     screen.wait_for("[same]")
     assert "1 to triage" in screen.text()
+    assert re.search("▸Time +9m", screen.text())
+
+
+def test_u_takes_back_the_latest_first(me):
+    screen = me.tmux("slurmtui --demo")
+    screen.wait_for("3 causes")
+    screen.keys("Enter", "r", "Escape", "j", "d", "u")
+    screen.wait_for("4790 is flagged again")
+    screen.keys("u")
+    screen.wait_for(re.compile("Taken back|Cancel 3 tasks"))
 
 
 def test_u_offers_to_cancel_a_rerun_that_has_gone(user):

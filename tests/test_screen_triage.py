@@ -79,7 +79,7 @@ def test_a_ray_job_opens_at_the_line_in_the_workers_log(user):
 def test_a_dismissed_cause_covers_later_tasks_and_outlasts_a_restart(user):
     script = """#!/bin/bash
     while ((SLURM_ARRAY_TASK_ID > 0)) && [[ ! -e go ]]; do sleep 0.2; done
-    ((SLURM_ARRAY_TASK_ID < 2)) && echo "KeyError: 'lr$SLURM_ARRAY_TASK_ID'" || echo 'ZeroDivisionError: division by zero'
+    ((SLURM_ARRAY_TASK_ID < 2)) && echo "KeyError: 'lr$SLURM_ARRAY_TASK_ID'" || echo 'ZeroDivisionError: by 0'
     exit 1"""
     job = user.sbatch("-a", "0-2", user.write("job.sh", script))
     screen = user.tmux("slurmtui")
@@ -118,6 +118,19 @@ def test_a_running_job_is_followed_and_moving_over_known_jobs_asks_slurm_nothing
         screen.wait_for(re.compile(r"│ result \d"))
     # Only the timed polls, none of which names a job.
     assert not [call for call in calls.all() if call[0] not in ("squeue", "sacct", "sinfo") or "--jobs" in str(call)]
+
+
+def test_the_jobs_of_a_launch_fold_under_its_name_and_a_failed_launcher_is_flagged(user):
+    good = user.write("good.sh", "#!/bin/sh\nfor n in 1 2 3; do sbatch -J part$n --wrap true; done\necho all sent\n")
+    user.wait_ended(*re.findall(r"batch job (\d+)", user.slurmtui("launch", "--", good).stdout))
+    user.slurmtui("launch", "--", user.write("bad.sh", "#!/bin/sh\necho no such cluster >&2; exit 4\n"), check=False)
+    screen = user.tmux("slurmtui")
+    screen.wait_for(re.compile(r"✗ launch-\d+ +bad.sh +FAILED"))
+    screen.wait_for("no such cluster")
+    screen.type("/good\r")
+    screen.wait_for(re.compile(r"▸✓ ×3 +good.sh +COMPLETED"))
+    screen.wait_for("part1:")
+    screen.wait_for(re.compile(r"4 Log · \d+ .*slurm-"))
 
 
 def test_with_no_log_the_pane_says_where_it_looked(user):

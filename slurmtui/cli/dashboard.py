@@ -1,5 +1,6 @@
 """`slurmtui` by itself: the dashboard, or `list` when there is no terminal."""
 
+import os
 import sys
 from contextlib import ExitStack
 
@@ -22,6 +23,9 @@ def parser() -> Parser:
 
 def main(words: list[str], stack: ExitStack) -> int:
     args = parser().parse_args(words)
+    if args.jobs and args.jobs[0].isalpha() and not os.path.isdir(args.jobs[0]):
+        commands = ", ".join(filter(None, COMMANDS))
+        raise BadInput(f"{args.jobs[0][:60]!r} is not a job id or a folder, nor a command: {commands}")
     if not sys.stdout.isatty():
         return list_jobs(args, stack)
 

@@ -157,7 +157,9 @@ class Poller:
 
     def _take(self, jobs: list[Job]) -> None:
         with self._lock:
-            self._ledger.take_accounting(jobs, queue_is_current=not self.snapshot.controller.error)
+            # In slices, since grouping 50,000 at once leaves 3 MB that no other thread can reuse.
+            for start in range(0, len(jobs), 2000):
+                self._ledger.take_accounting(jobs[start : start + 2000], not self.snapshot.controller.error)
 
     @contextmanager
     def _reporting(self, source: str) -> Iterator[None]:

@@ -74,4 +74,4 @@ def describe(variables: Mapping[str, str]) -> str:
         for label, name in (("conda", "CONDA_DEFAULT_ENV"), ("venv", "VIRTUAL_ENV"), ("modules", "LOADEDMODULES"))
         if variables.get(name)
     ]
-    return "; ".join(parts) or "no conda, venv or modules"
+    return "; ".join(parts) or "this shell's, which has no conda, venv or modules"

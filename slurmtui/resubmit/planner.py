@@ -99,11 +99,11 @@ def _doubt_the_outcome(source: Source, jobs: Sequence[Job], choices: Choices, fa
             continue
         finding = picture.finding(job)
         if finding.cause == "time-limit" and job.state != "DEADLINE" and not choices.time:
-            say.ask("again", f"It ran out of its {minutes(job.time_limit or job.elapsed)}, and would again.")
+            say.ask("again", f"{job.base} ran out of its {minutes(job.time_limit or job.elapsed)}, and would again.")
         elif finding.cause == "host-oom" and not choices.memory:
-            say.ask("again", f"It ran out of its {size(memory_per_node(job))} of memory, and would again.")
+            say.ask("again", f"{job.base} ran out of its {size(memory_per_node(job))} of memory, and would again.")
         elif choices == Choices() and failed_as_before(job, picture):
-            say.ask("again", f"This was a rerun already, and it failed the same way: {finding.summary}.")
+            say.ask("again", f"{job.base} was a rerun already, and it failed the same way: {finding.summary}.")
 
 
 def memory_per_node(job: Job) -> int:

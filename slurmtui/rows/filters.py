@@ -11,6 +11,7 @@ from slurmtui.errors import BadInput
 from slurmtui.ids import parse_refs
 from slurmtui.model import FINAL, UNKNOWN, WAITING
 from slurmtui.rows.board import Picture
+from slurmtui.rows.notes import launch_title
 from slurmtui.rows.row import Row
 from slurmtui.units import parse_duration
 
@@ -74,7 +75,9 @@ def _test(word: str, picture: Picture, now: float) -> Test | None:
         return lambda row: any(fits(findings(job).cause) or fits(findings(job).summary) for job in row.troubled)
     if field == "partition":
         return lambda row: any(map(fits, row.jobs[0].partition.split(",")))
-    return (lambda row: fits(row.name)) if field == "name" else lambda row: fits(row.jobs[0].account)
+    if field == "account":
+        return lambda row: fits(row.jobs[0].account)
+    return lambda row: fits(row.name) or (row.key in picture.notes.launched_ids and fits(_launch_name(row, picture)))
 
 
 def _matcher(values: Sequence[str], exact: bool) -> Callable[[str], bool]:
@@ -102,10 +105,21 @@ def _state(values: list[str]) -> Test:
     return lambda row: (flagged and row.flagged) or (any(map(fits, row.counts)) if row.counts else fits(row.state))
 
 
+def _launch_name(row: Row, picture: Picture) -> str:
+    """The name on the row that a launch's jobs fold into."""
+    notes = picture.notes
+    launch = notes.launches.get(str(notes.launch_of(row.jobs[0]))) if row.key in notes.launched_ids else None
+    return launch_title(launch) if launch else ""
+
+
 def _plain(word: str, picture: Picture) -> Test:
+    launched = bool(picture.notes.launched_ids)
+
     def test(row: Row) -> bool:
         job = row.jobs[0]
         if word in f"{row.key}\n{job.name}\n{row.state}\n{job.partition}\n{job.node_list}".lower():
+            return True
+        if launched and word in _launch_name(row, picture).lower():
             return True
         return bool(row.troubled) and any(word in picture.finding(each).summary.lower() for each in row.troubled)
 

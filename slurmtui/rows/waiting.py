@@ -83,6 +83,8 @@ def why_waiting(job: Job, nodes: Mapping[str, Node], now: float) -> str:
         return "held"
     if reason == "Dependency":
         return f"waits for {_awaited(job, 'unfulfilled') or 'its namesake'}"
+    if job.restarts and reason in ("", "BeginTime") and not _pin_trouble(job, nodes):
+        return "about to start again"
     words = _pin_trouble(job, nodes) or _WAITS.get(reason) or _limit(reason)
     if reason == "JobArrayTaskLimit" and job.throttle:
         return f"throttled to {job.throttle:,} at a time"

@@ -90,9 +90,8 @@ def job_why(job: Job, row: Row, picture: Picture, now: float) -> Said:
         if job in row.flagged:
             errors = [rerun.error for rerun in picture.notes.reruns.get(job.base, ()) if rerun.error]
             return f"held: {errors[-1]}" if errors and why == "held" else why, "failed"
-        if job.restarts and job.queued and job.queued.reason in ("BeginTime", ""):
-            why = "about to start"
-        return (f"rerun, {why}" if job.restarts or picture.notes.original(job) else why), "muted"
+        again = (job.restarts or picture.notes.original(job)) and not why.endswith("again")
+        return (f"rerun, {why}" if again else why), "muted"
     if job.state == UNKNOWN:
         lost = "accounting has no end for it yet" if picture.snapshot.has_accounting else "its end was not seen"
         return f"left the queue; {lost}", "muted"

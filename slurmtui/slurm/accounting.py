@@ -85,6 +85,9 @@ def _same(text: str) -> str:
     return text
 
 
+_shared_moment = lru_cache(maxsize=1024)(moment)
+
+
 def _parse_job(row: Sequence[str]) -> Job:
     # Unpacked by position, and built without keywords: this runs 50,000 times at start.
     (shown_id, raw, name, state, exit_code, derived, partition, account, qos, submit) = row[:10]
@@ -112,8 +115,8 @@ def _parse_job(row: Sequence[str]) -> Job:
         waiting,
         throttle,
         het_offset,
-        moment(start) if node_list else None,
-        moment(end),
+        _shared_moment(start) if node_list else None,
+        _shared_moment(end),
         _shared(elapsed),
         duration(limit),
         exit_of(exit_code, state),

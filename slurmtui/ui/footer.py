@@ -87,7 +87,7 @@ def _hints(pane: str, selection: Selection, uid: int, width: int) -> Iterator[Hi
     if flagged:
         yield "dismiss", "dismiss"
     sample = selection.jobs[:200] + selection.jobs[-1:]
-    if pane == "jobs" and len(selection.rows) == 1:
+    if pane == "jobs" and len(selection.rows) == 1 and not selection.jobs[0].is_launch:
         yield "enter", "tasks" if selection.rows[0].counts else "steps"
     if pending := [job for job in sample if job.pending and job.queued]:
         yield "edit", "edit"

@@ -4,6 +4,7 @@ import asyncio
 import os
 import select
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from contextlib import suppress
 from slurmtui import crashes
 from slurmtui.rows.arrange import View
 from slurmtui.settings.theme import Theme
+from slurmtui.text import clean
 from slurmtui.ui import textual_fixes
 from slurmtui.ui.app import SlurmtuiApp
 from slurmtui.watch.monitor import Monitor
@@ -61,6 +63,8 @@ def run_dashboard(monitor: Monitor, view: View, theme_name: str, theme: Theme, c
         stop()
         with suppress(OSError):
             os.write(1, _RESTORE_TITLE)
+    if rerun := app.dashboard.pending_rerun:
+        print(f"slurmtui: {clean(rerun.last_words)}", file=sys.stderr)
     if app._exception:
         crashes.caught.append(app._exception)
     return 128 + signals[0] if signals else 1 if app.return_code is None else app.return_code

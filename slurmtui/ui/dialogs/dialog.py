@@ -32,10 +32,11 @@ class Dialog:
 
 
 class Busy(Dialog):
-    """Holds the place of a dialog that is still being read, and ignores every key but Esc."""
+    """Holds the place of a dialog that is still being read, and keeps the keys for it. Enter must wait to be seen."""
 
     def __init__(self, title: str, text: str, give_up: Callable[[], object]) -> None:
         self.title, self._text, self._give_up = title, text, give_up
+        self.typed: list[str] = []
 
     def lines(self, width: int, height: int) -> Sequence[Line]:
         return [[(self._text, "muted")]]
@@ -46,6 +47,8 @@ class Busy(Dialog):
     def key(self, key: str) -> None:
         if key == "escape":
             self._give_up()
+        elif key != "enter":
+            self.typed.append(key)
 
 
 class Scroll:
@@ -136,6 +139,7 @@ class Chooser(Dialog):
                     (f"{note} ", f"{here}accent"),
                 ]
             )
+        lines += [[("  Nothing matches.", "muted")]] * (not matches)
         return [*lines, *[[]] * (room + 1 - len(lines))]
 
     def foot(self) -> Line:

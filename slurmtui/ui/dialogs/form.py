@@ -37,9 +37,8 @@ class Field:
     def key(self, key: str) -> None:
         if not self.choices:
             return self.edit.key(key)
-        at = self.choices.index(self.text) + {"left": -1, "right": 1, "space": 1}.get(key, 0)
-        by_letter = (choice for choice in self.choices if choice.startswith(key))
-        self.edit = LineEdit(next(by_letter, self.choices[at % len(self.choices)]))
+        at = self.choices.index(self.text) + {"left": -1, "right": 1}.get(key, 0)
+        self.edit = LineEdit(self.choices[at % len(self.choices)])
         return None
 
     def spans(self, width: int, focused: bool) -> list[Span]:

@@ -40,8 +40,8 @@ class RerunForm(Form):
             self._focus = names.index(first)
 
     @property
-    def accepts_environment(self) -> bool:
-        return self._chosen("accept") == "from now on"
+    def accepts_environment(self) -> bool | None:
+        return {"this once": False, "from now on": True}.get(self._chosen("accept"))
 
     def _chosen(self, name: str) -> str:
         return self._by_name[name].text if name in self._by_name else ""
@@ -141,6 +141,8 @@ def _fields(facts: Facts, proposed: Choices) -> dict[str, Field]:
     if alone and "options" in request.doubts:
         fields["options"] = Field("Options", redact(shlex.join(map(str, request.options))), wide=True, blank="none")
     fields["variables"] = Field("Variables", wide=True, blank="NAME=value to add")
-    if any(concern.kind == "environment" for concern in make_plan(facts, proposed).concerns):
-        fields["accept"] = Field("Accept env", "this once", ("this once", "from now on"), wide=True)
+    unaccepted = make_plan(facts._replace(environment_accepted=False), proposed)
+    if any(concern.kind == "environment" for concern in unaccepted.concerns):
+        choices = ("this once", "from now on")
+        fields["accept"] = Field("Accept env", choices[facts.environment_accepted], choices, wide=True)
     return fields

@@ -105,9 +105,7 @@ def _read_steps(ui: Dashboard) -> None:
 
 def back(ui: Dashboard) -> None:
     """Undo one level of where the user is, the innermost first."""
-    if ui.pending_rerun and ui.pending_rerun.waiting:
-        ui.pending_rerun.drop()
-    elif ui.focus == "tasks" and ui.tasks.marked:
+    if ui.focus == "tasks" and ui.tasks.marked:
         ui.tasks.marked = {}
     elif ui.zoomed:
         ui.zoomed = False

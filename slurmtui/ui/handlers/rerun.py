@@ -4,16 +4,20 @@ import time
 from collections.abc import Sequence
 
 from slurmtui.errors import Refused, SlurmtuiError
+from slurmtui.ids import compact_ids, parse_refs
 from slurmtui.model import Job
 from slurmtui.resubmit.environment import describe
 from slurmtui.resubmit.execute import Outcome, carry_out
 from slurmtui.resubmit.facts import ACCEPTED, gather, rerun_targets
 from slurmtui.resubmit.plan import Choices, Facts, Plan
 from slurmtui.resubmit.planner import make_plan
+from slurmtui.rows.arrange import named_rows
 from slurmtui.rows.flags import has_failed
+from slurmtui.text import listed
 from slurmtui.ui.dashboard import Dashboard
 from slurmtui.ui.dialogs.dialog import Busy
 from slurmtui.ui.dialogs.rerun_form import RerunForm
+from slurmtui.ui.handlers.control import ask_to_cancel
 
 GRACE = 5
 
@@ -56,6 +60,7 @@ class PendingRerun:
         self._hurried = False
         self._plan: Plan | None = None
         self._due = 0.0
+        self.undo_depth = len(ui.undo)  # What is done after this is taken back before it.
         # What is typed for the form before it is there must not run as commands.
         self._curtain = Busy("Rerun", self.notice, self.drop)
         ui.dialog = self._curtain if with_form else None
@@ -83,7 +88,9 @@ class PendingRerun:
             return self._ui.say(
                 f"Not rerun yet: it needs a look first. Press {self._ui.key_name('rerun')} again.", "warning"
             )
-        self._ui.dialog = RerunForm(facts, self._form_sent)
+        self._ui.dialog = form = RerunForm(facts, self._form_sent)
+        while self._curtain.typed:
+            form.key(self._curtain.typed.pop(0))
         return self._ui.say(remark, "warning") if remark else None
 
     def _tick(self) -> None:
@@ -97,6 +104,14 @@ class PendingRerun:
             self.notice = f"Rerun {self._plan.summary} in {round(left)} s · {keys}"
             self._ui.app.set_timer(min(1, left), self._tick)
         self._ui.draw_footer()
+
+    @property
+    def last_words(self) -> str:
+        """What to print if the user quits now."""
+        names = listed(compact_ids(self.targets))
+        if self.waiting:
+            return f"{names} was not rerun: quitting within {GRACE} s of the key takes it back"
+        return f"the rerun of {names} was under way; if it reached Slurm, the next start finishes it"
 
     def hurry(self) -> None:
         self._hurried = True
@@ -126,8 +141,9 @@ class PendingRerun:
             if fresh.essence != plan.essence:
                 return facts
             outcome = carry_out(ui.survey, fresh, progress)
-            if form and form.accepts_environment and outcome.sent:
-                ui.context.store.actions.put("preferences", {ACCEPTED + describe(facts.environment): True})
+            if form and outcome.sent and form.accepts_environment not in (None, facts.environment_accepted):
+                name = ACCEPTED + describe(facts.environment)
+                ui.context.store.actions.put("preferences", {name: form.accepts_environment or None})
             return outcome
 
         ui.background(work, lambda result: self._done(result, plan, form), self._failed)
@@ -168,10 +184,6 @@ class PendingRerun:
 
 
 def _offer_to_cancel(ui: Dashboard, outcome: Outcome) -> None:
-    from slurmtui.ids import parse_refs
-    from slurmtui.rows.arrange import named_rows
-    from slurmtui.ui.handlers.control import ask_to_cancel
-
     rows = named_rows(ui.picture, parse_refs(" ".join(each.id for each in outcome.sent)))
     live = [job for row in rows.values() for job in row.jobs if job.running or job.pending]
     if live:

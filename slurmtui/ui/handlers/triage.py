@@ -52,9 +52,10 @@ def _dismiss(ui: Dashboard, jobs: Sequence[Job], whole_causes: bool) -> None:
 
 
 def undo(ui: Dashboard) -> None:
-    if ui.pending_rerun and ui.pending_rerun.waiting:
-        ui.pending_rerun.drop()
-    elif ui.pending_rerun:
+    rerun = ui.pending_rerun if ui.pending_rerun and len(ui.undo) <= ui.pending_rerun.undo_depth else None
+    if rerun and rerun.waiting:
+        rerun.drop()
+    elif rerun:
         ui.say("It is on its way to Slurm. Press again in a moment to cancel it.")
     elif ui.undo:
         ui.undo.pop()()

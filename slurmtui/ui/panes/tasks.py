@@ -128,6 +128,8 @@ class TasksPane(ListPane):
         record = self.row.jobs[bisect_right(self._starts, index - len(self.groups)) - 1]
         mark, role = job_mark(record, self.row)
         why, why_role = job_why(record, self.row, self._picture, self._now)
+        if self.row.members:
+            why = f"{job.name}: {why}"
         if is_straggler(job, self._typical, self._now):
             why, why_role = f"slow · {why}", "warning"
         label = str(job.task_id) if self.row.is_array else job.id

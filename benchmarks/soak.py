@@ -16,10 +16,10 @@ from collections import deque
 
 from slurmtui.context import Context
 from slurmtui.model import Exit, Job, Queued, Site, Tres
+from slurmtui.monitor.monitor import Monitor
 from slurmtui.settings.load import Settings
 from slurmtui.store.files import Folder
 from slurmtui.store.store import Store
-from slurmtui.watch.monitor import Monitor
 
 DAY = 86400
 JOBS_A_ROUND = 50

@@ -17,13 +17,13 @@ from pathlib import Path
 
 from slurmtui.context import Context
 from slurmtui.demo.cluster import DemoCluster
+from slurmtui.monitor.monitor import Monitor
 from slurmtui.rows.arrange import View
 from slurmtui.settings.load import Settings
 from slurmtui.settings.theme import load_theme
 from slurmtui.store.files import Folder
 from slurmtui.store.store import Store
 from slurmtui.ui.app import SlurmtuiApp
-from slurmtui.watch.monitor import Monitor
 
 NOW = 1_780_000_000
 WIDTH, HEIGHT, MARGIN = 12, 23, 12

@@ -11,6 +11,7 @@ from slurmtui.actions import ACTIONS
 from slurmtui.context import Context
 from slurmtui.demo import story
 from slurmtui.demo.cluster import DemoCluster
+from slurmtui.monitor.monitor import Monitor
 from slurmtui.rows.arrange import View
 from slurmtui.settings.load import Settings
 from slurmtui.settings.theme import load_theme
@@ -18,7 +19,6 @@ from slurmtui.store.files import Folder
 from slurmtui.store.store import Store
 from slurmtui.ui.app import SlurmtuiApp
 from slurmtui.ui.handlers import info
-from slurmtui.watch.monitor import Monitor
 from tests.lab import until
 
 NOW = int(time.time())

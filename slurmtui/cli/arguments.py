@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from slurmtui.cli.commands import COMMANDS
 from slurmtui.errors import BadInput
-from slurmtui.text import clean
 
 if TYPE_CHECKING:
     from slurmtui.context import Context
@@ -49,11 +48,6 @@ def checked(parse: Callable[[str], Value]) -> Callable[[str], Value]:
             raise argparse.ArgumentTypeError(str(error)) from error
 
     return convert
-
-
-def say(sentence: str) -> None:
-    """A remark for people. Standard output holds only the result."""
-    print(f"slurmtui: {clean(sentence)}", file=sys.stderr, flush=True)
 
 
 def open_context(stack: ExitStack, demo: bool = False, user: str | None = None) -> "Context":

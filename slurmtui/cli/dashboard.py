@@ -29,7 +29,7 @@ def main(words: list[str], stack: ExitStack) -> int:
     if not sys.stdout.isatty():
         return list_jobs(args, stack)
 
-    from slurmtui.watch.monitor import Monitor
+    from slurmtui.monitor.monitor import Monitor
 
     context = open_context(stack, args.demo, args.user)
     monitor = Monitor(context, args.since or context.settings.history)

@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from slurmtui.cli.arguments import JOB_HELP, Parser, open_context, say
+from slurmtui.cli.arguments import JOB_HELP, Parser, open_context
 from slurmtui.errors import Refused
+from slurmtui.notices import say
 from slurmtui.text import clean
 
 if TYPE_CHECKING:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
-from slurmtui.cli.arguments import Parser, open_context, say
+from slurmtui.cli.arguments import Parser, open_context
 from slurmtui.errors import BadInput, CannotSave, SlurmUnavailable
+from slurmtui.notices import say
 from slurmtui.text import clean, listed, plural
 
 if TYPE_CHECKING:

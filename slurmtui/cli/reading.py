@@ -6,10 +6,11 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
-from slurmtui.cli.arguments import read_refs, say
+from slurmtui.cli.arguments import read_refs
 from slurmtui.context import Context
 from slurmtui.errors import SlurmUnavailable
 from slurmtui.ids import JobRef
+from slurmtui.notices import say
 from slurmtui.rows.arrange import named_rows, require_all
 from slurmtui.rows.row import Row
 from slurmtui.watch.survey import Survey

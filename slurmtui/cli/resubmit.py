@@ -5,8 +5,9 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from slurmtui.causes.finding import CAUSES
-from slurmtui.cli.arguments import JOB_HELP, Parser, checked, open_context, say
+from slurmtui.cli.arguments import JOB_HELP, Parser, checked, open_context
 from slurmtui.errors import Refused
+from slurmtui.notices import say
 from slurmtui.resubmit import choices as typed
 from slurmtui.text import clean
 

@@ -101,7 +101,7 @@ def _record(call: Call, number: int, cluster: str, pinning: "Pinning | None", la
 
 
 def _warn(error: Exception) -> None:
-    from slurmtui.cli.arguments import say
+    from slurmtui.notices import say
 
     reason = error if isinstance(error, SlurmtuiError | OSError) else type(error).__name__
     with suppress(OSError):

@@ -3,8 +3,9 @@
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from slurmtui.cli.arguments import JOB_HELP, Parser, open_context, say
+from slurmtui.cli.arguments import JOB_HELP, Parser, open_context
 from slurmtui.errors import BadInput
+from slurmtui.notices import say
 from slurmtui.text import clean
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from contextlib import suppress
 from math import ceil
 
 from slurmtui import hostlist
-from slurmtui.cli.arguments import say
 from slurmtui.context import Context
 from slurmtui.errors import Refused, SlurmUnavailable
+from slurmtui.notices import say
 from slurmtui.recording.call import Call
 from slurmtui.sbatch.options import Option, value_of
 from slurmtui.text import plural

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from slurmtui import privacy
-from slurmtui.cli.arguments import say
 from slurmtui.context import Context
 from slurmtui.errors import CannotSave, Refused
 from slurmtui.logs.escapes import make_safe
+from slurmtui.notices import say
 from slurmtui.recording import capture, stand_in
 from slurmtui.recording.tracker import Tracker
 from slurmtui.resubmit.environment import own_environment

@@ -6,10 +6,11 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 
-from slurmtui.cli.arguments import read_refs, say
+from slurmtui.cli.arguments import read_refs
 from slurmtui.context import Context
 from slurmtui.errors import BadInput, CannotSave, NoAccounting, Refused
 from slurmtui.model import Job
+from slurmtui.notices import say
 from slurmtui.recording.call import Call
 from slurmtui.recording.fitting import check_pinnable, hold_to
 from slurmtui.recording.record import plain_context

@@ -9,6 +9,7 @@ from textual import events
 from textual.app import App, ComposeResult
 
 from slurmtui.model import Job
+from slurmtui.monitor.monitor import Monitor
 from slurmtui.rows.arrange import View
 from slurmtui.settings.theme import Theme, load_theme
 from slurmtui.ui.canvas import Canvas
@@ -16,7 +17,6 @@ from slurmtui.ui.dashboard import Dashboard
 from slurmtui.ui.log_rows import LogStyles
 from slurmtui.ui.log_view import LogView
 from slurmtui.ui.palette import AsciiGlyphs, Palette, terminal_is_utf8
-from slurmtui.watch.monitor import Monitor
 
 _CLOCK_TICK = 30
 

@@ -14,6 +14,7 @@ from textual.timer import Timer
 from slurmtui.actions import key_label, with_keys
 from slurmtui.errors import SlurmtuiError
 from slurmtui.model import Job
+from slurmtui.monitor.monitor import Monitor
 from slurmtui.rows.arrange import View, arrange
 from slurmtui.rows.board import Picture, Totals, totals
 from slurmtui.ui import header
@@ -27,7 +28,6 @@ from slurmtui.ui.panes.log import LogPane
 from slurmtui.ui.panes.nodes import NodesPane
 from slurmtui.ui.panes.pane import Pane
 from slurmtui.ui.panes.tasks import TasksPane
-from slurmtui.watch.monitor import Monitor
 
 if TYPE_CHECKING:
     from slurmtui.ui.dialogs.dialog import Dialog

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from slurmtui import crashes
+from slurmtui.monitor.monitor import Monitor
 from slurmtui.rows.arrange import View
 from slurmtui.settings.theme import Theme
 from slurmtui.text import clean
 from slurmtui.ui import textual_fixes
 from slurmtui.ui.app import SlurmtuiApp
-from slurmtui.watch.monitor import Monitor
 
 _SAVE_TITLE, _RESTORE_TITLE = b"\x1b[22;2t", b"\x1b]2;\x07\x1b[23;2t"
 _WAIT_FOR_SAVES = 0.6  # A dismissal just before `q` should last, but a hung home must not hold the user.

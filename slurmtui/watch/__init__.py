@@ -1,1 +1,1 @@
-"""Putting polls, saved state and logs together: once for a command, or without end for the screen."""
+"""Putting polls, saved state and logs together into one picture."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from rich.cells import cell_len
 
 from slurmtui.model import FAILURES, FINAL, Job
+from slurmtui.monitor.pulses import Vitals
 from slurmtui.rows.arrange import View
 from slurmtui.rows.board import Picture
 from slurmtui.rows.columns import COLUMNS, fraction_done
@@ -14,7 +15,6 @@ from slurmtui.text import span
 from slurmtui.ui.lines import Line, Span, bar, cell, width_of, wrapped
 from slurmtui.ui.palette import Palette
 from slurmtui.ui.panes.pane import ListPane, Touched
-from slurmtui.watch.pulses import Vitals
 
 _ORDER = ("job", "name", "state", "progress", "time", "limit", "partition", "gpus", "submitted", "why")
 _BY_NEED = ("job", "name", "state", "why", "time", "progress", "partition", "gpus", "limit", "submitted")

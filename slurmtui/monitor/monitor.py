@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from slurmtui.errors import SlurmUnavailable
 from slurmtui.model import Job
+from slurmtui.monitor.alerts import Alerts, run_hook
+from slurmtui.monitor.keeper import Keeper
+from slurmtui.monitor.pulses import Pulses
 from slurmtui.polling.schedule import Schedule
 from slurmtui.rows.board import Picture
-from slurmtui.watch.alerts import Alerts, run_hook
 from slurmtui.watch.inspector import MOST_UNASKED, Inspector
-from slurmtui.watch.keeper import Keeper
-from slurmtui.watch.pulses import Pulses
 from slurmtui.watch.survey import Survey
 
 if TYPE_CHECKING:

@@ -78,7 +78,16 @@ def test_with_a_full_read_only_or_missing_home_it_watches_and_says_what_it_canno
         assert screen.exit_status() == 0
 
 
-SLOW_HOME = "import os, time; os.fsync = lambda _: time.sleep(0.15)"
+# Once there is a file named slow, a write lasts until just after the screen has closed.
+SLOW_HOME = """
+import os, termios, time
+def fsync(_):
+    if os.path.exists("slow"):
+        while not termios.tcgetattr(0)[3] & termios.ECHO:
+            time.sleep(0.01)
+        time.sleep(0.15)
+os.fsync = fsync
+"""
 
 
 def test_dashboards_share_their_dismissals_and_outlive_damaged_state(user):
@@ -88,7 +97,8 @@ def test_dashboards_share_their_dismissals_and_outlive_damaged_state(user):
     for screen in (one, other):
         screen.wait_for("2 to triage")
     actions = user.state_dir / "lab/actions"
-    until(lambda: list(actions.glob("*.json")) and not list(user.state_dir.rglob(".new-*")))
+    until(lambda: list(actions.glob("*.json")))
+    user.write("slow", "")
     one.send("dq")
     assert one.exit_status() == 0
     other.wait_for("1 to triage")

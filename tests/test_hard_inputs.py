@@ -59,6 +59,33 @@ def test_odd_jobs_are_listed_alike_from_the_queue_and_from_accounting(lab, user)
     screen.wait_for("│ task 2")
 
 
+def test_a_record_from_a_larger_site_is_read(user):
+    """The lab has no cgroups and few nodes, so a real record is reworded."""
+    job = user.sbatch("-w", "cpu01", "-t", "1234", "--wrap", "exit 9")
+    user.wait_ended(job)
+    changes = "s/FAILED/OUT_OF_MEMORY/; s/~9:0~/~0:125~/; s/~cpu01~/~big,r2-[09-10],g[001,003]~/"
+    user.shim("sacct", f"""$REAL "$@" | sed '{changes}; s/~1234~/~Partition_Limit~/'""")
+    user.shim("squeue", "true")
+    [found] = user.json("list")
+    assert [found[key] for key in ("state", "flagged", "signal")] == ["OUT_OF_MEMORY", True, None]
+    assert found["nodes"] == ["big", "r2-09", "r2-10", "g001", "g003"]
+    assert user.json("why", job)["cause"] == "host-oom"
+    assert user.slurmtui("wait", job, check=False).returncode == 1
+    user.tmux("slurmtui", size=WIDE).wait_for(row(job, "memory"))
+
+
+def test_scripts_with_odd_line_ends_behave_as_under_sbatch(user):
+    user.write("dos.sh", b"#!/bin/sh\r\ntrue\r\n")
+    ours, theirs = (user.run(*words, "dos.sh", check=False) for words in (["slurmtui", "sbatch"], ["sbatch"]))
+    assert (ours.returncode, ours.stderr) == (theirs.returncode, theirs.stderr) and "DOS line breaks" in ours.stderr
+
+    script = '#!/bin/sh\ncat "$0" >> ran; false'
+    job = int(user.slurmtui("sbatch", "--parsable", "--no-requeue", input=script).stdout)
+    user.wait_ended(job)
+    user.wait_ended(user.json("resubmit", job)[0]["id"])
+    assert (user.work / "ran").read_text() == script * 2
+
+
 def test_odd_logs_read_as_a_person_would_read_them(user):
     def after(gate):
         return GATE.replace("go", gate)

@@ -39,7 +39,9 @@ def is_stopped(pid):
 @pytest.mark.parametrize("sighup", ["sent", "never sent"])
 def test_a_hang_up_ends_it(me, sighup):
     # In a session of its own it has no controlling terminal, so no signal comes.
-    prefix = ("bash", "-c", 'trap "" HUP; setsid -w "$@"; exit', "-") if sighup == "never sent" else ()
+    prefix = (
+        ("bash", "-c", 'trap "" HUP; setsid setpriv --pdeathsig KILL "$@"; exit', "-") if sighup == "never sent" else ()
+    )
     terminal = dashboard(me, *prefix, env={"TMPDIR": str(me.work)})
     terminal.hang_up()
     until(lambda: terminal.process.poll() is not None, 30)

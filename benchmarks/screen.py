@@ -31,7 +31,7 @@ COLUMNS, ROWS = 160, 45
 DOWN, UP = b"\x1b[B", b"\x1b[A"
 JOB_NAME_PREFIX = b"trn-"
 TERMINAL_REPLIES = {b"\x1b[c": b"\x1b[?62c", b"\x1b[6n": b"\x1b[1;1R"}
-SLURM_COMMANDS = "squeue sacct sinfo scontrol sstat sacctmgr sshare sprio srun".split()
+SLURM_COMMANDS = ["squeue", "sacct", "sinfo", "scontrol", "sstat", "sacctmgr", "sshare", "sprio", "srun"]
 
 
 class Terminal:

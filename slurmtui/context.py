@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from slurmtui.cluster import Cluster
-from slurmtui.errors import SlurmUnavailable
+from slurmtui.errors import BadInput, SlurmUnavailable
+from slurmtui.ids import JobRef, parse_refs
 from slurmtui.settings.load import Settings
 from slurmtui.store.location import cluster_name, open_store
 from slurmtui.store.store import Store
@@ -54,6 +55,13 @@ class Context:
                     self._unanswered = str(error), time.monotonic() + _ASK_AGAIN_AFTER
                     raise
             return self._store
+
+    def job_refs(self, text: str) -> list[JobRef]:
+        """Read job ids, refusing those of another cluster."""
+        refs = parse_refs(text)
+        if foreign := next((ref for ref in refs if ref.cluster and ref.cluster != self.cluster_name), None):
+            raise BadInput(f"{foreign.text} is on cluster {foreign.cluster}, and this is {self.cluster_name}")
+        return refs
 
     @cached_property
     def finder(self) -> "Finder":

@@ -77,14 +77,12 @@ def open_context(stack: ExitStack, demo: bool = False, user: str | None = None) 
 
 
 def read_refs(words: Sequence[str], context: "Context") -> "list[JobRef]":
-    from slurmtui.ids import MAX_TEXT, parse_refs
+    from slurmtui.ids import MAX_TEXT
 
     text = " ".join(word for word in words if word != "-")
     if "-" in words:
         text += " " + sys.stdin.buffer.read(MAX_TEXT + 1).decode("utf-8-sig", "replace")
-    refs = parse_refs(text)
+    refs = context.job_refs(text)
     if words and not refs:
         raise BadInput("no job id was given")
-    if foreign := next((ref for ref in refs if ref.cluster and ref.cluster != context.cluster_name), None):
-        raise BadInput(f"{foreign.text} is on cluster {foreign.cluster}, and this is {context.cluster_name}")
     return refs

@@ -6,7 +6,6 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 
-from slurmtui.cli.arguments import read_refs
 from slurmtui.context import Context
 from slurmtui.errors import BadInput, CannotSave, NoAccounting, Refused
 from slurmtui.model import Job
@@ -86,7 +85,7 @@ class Pinning:
         store.save("pin_runs", {key: PinRun(self._pin)})
 
     def _nodes_of_job(self) -> Sequence[str]:
-        refs = read_refs([self._pin], self.context)
+        refs = self.context.job_refs(self._pin)
         if len(refs) != 1:
             raise BadInput(f"--pin takes one job, and {self._pin} is {len(refs)}")
         pauses = _pauses()

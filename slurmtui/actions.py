@@ -99,9 +99,13 @@ ACTIONS = (
     ),
     *_group(
         "More",
-        "info",
+        "cluster",
         ("partitions", "p", "Show the partitions and fair share"),
         ("neighbours", "W", "Show who shares the node"),
+    ),
+    *_group(
+        "More",
+        "info",
         ("calls", "L", "Show the Slurm commands that were run"),
         ("palette", "ctrl+p :", "Find an action by name"),
         ("refresh", "ctrl+r", "Ask Slurm now"),

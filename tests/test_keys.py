@@ -18,7 +18,7 @@ from slurmtui.settings.theme import load_theme
 from slurmtui.store.files import Folder
 from slurmtui.store.store import Store
 from slurmtui.ui.app import SlurmtuiApp
-from slurmtui.ui.handlers import info
+from slurmtui.ui.handlers import cluster as cluster_handlers
 from tests.lab import until
 
 NOW = int(time.time())
@@ -81,7 +81,7 @@ def test_no_default_key_has_two_actions():
 
 
 def test_partitions_are_asked_for_only_while_on_screen(tmp_path, monkeypatch):
-    monkeypatch.setattr(info, "_PARTITIONS_EVERY", 0.02)
+    monkeypatch.setattr(cluster_handlers, "_PARTITIONS_EVERY", 0.02)
     asked, shares = [], []
     monkeypatch.setattr(DemoCluster, "fair_shares", lambda _: shares.append(1) or {})
     monkeypatch.setattr(DemoCluster, "partitions", lambda _: asked.append(1) or story.PARTITIONS)

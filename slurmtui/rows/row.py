@@ -47,6 +47,11 @@ class Row(NamedTuple):
         return not self.members and self.jobs[0].in_array
 
     @property
+    def submissions(self) -> tuple["Row", ...]:
+        """The rows that were folded into this one, or else itself."""
+        return self.members or (self,)
+
+    @property
     def section(self) -> int:
         return (self.rank >> 64) + 1
 

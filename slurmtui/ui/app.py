@@ -2,13 +2,11 @@
 
 import gc
 import os
-from collections.abc import Sequence
 
 from rich.style import Style
 from textual import events
 from textual.app import App, ComposeResult
 
-from slurmtui.model import Job
 from slurmtui.monitor.monitor import Monitor
 from slurmtui.rows.arrange import View
 from slurmtui.settings.theme import Theme, load_theme
@@ -31,13 +29,14 @@ class SlurmtuiApp(App[None]):
     AUTO_FOCUS = None
 
     def __init__(self, monitor: Monitor, view: View, theme_name: str, theme: Theme) -> None:
-        super().__init__(ansi_color=bool(os.environ.get("NO_COLOR")) or None)  # Or NO_COLOR gives shades of grey.
+        no_colour = bool(os.environ.get("NO_COLOR"))
+        super().__init__(ansi_color=no_colour or None)  # Or NO_COLOR gives shades of grey.
         if not terminal_is_utf8():
             self._filters.append(AsciiGlyphs())
         self.animation_level = "none"
         # Sixteen colours turn the other themes' yellow red and their red magenta.
-        self.few_colours = bool(os.environ.get("NO_COLOR")) or self.console.color_system in (None, "standard")
-        if self.few_colours and theme.background.startswith("#"):
+        few_colours = no_colour or self.console.color_system in (None, "standard")
+        if few_colours and theme.background.startswith("#"):
             theme_name, theme = "terminal", load_theme("terminal")
         self.dashboard = Dashboard(self, monitor, view, Palette(theme))
         self.dashboard.theme_name = theme_name
@@ -54,7 +53,7 @@ class SlurmtuiApp(App[None]):
         self.screen.styles.overflow_y = "hidden"
         self.use_theme(ui.palette.theme)
         monitor.on_picture = self._announce_picture
-        monitor.on_failures = lambda jobs: ui.later(lambda: self._ring(jobs))
+        monitor.on_failures = lambda _: ui.later(self._ring)
         monitor.on_remark = lambda sentence: ui.later(lambda: ui.say(sentence, "warning"))
         ui.size = self.size
         self._take_picture()
@@ -66,7 +65,10 @@ class SlurmtuiApp(App[None]):
         ui = self.dashboard
         ui.palette = palette = Palette(theme)
         # Textual's own theme decides only what becomes of the colours in logs.
-        self.theme = "ansi-dark" if palette.is_terminals_own else "textual-dark" if theme.dark else "textual-light"
+        if palette.is_terminals_own:
+            self.theme = "ansi-dark"
+        else:
+            self.theme = "textual-dark" if theme.dark else "textual-light"
         viewer = ui.log.viewer
         viewer.styles.background, viewer.styles.color = (
             colour if colour.startswith("#") else f"ansi_{colour}" for colour in (theme.background, theme.text)
@@ -115,7 +117,7 @@ class SlurmtuiApp(App[None]):
             self._title_shown = title
             self._driver.write(f"\x1b]2;{title}\x07")
 
-    def _ring(self, jobs: Sequence[Job]) -> None:
+    def _ring(self) -> None:
         if self.dashboard.context.settings.bell:
             self.bell()
 

@@ -12,6 +12,8 @@ from textual.widget import Widget
 from slurmtui.ui.lines import Line, Span
 from slurmtui.ui.palette import Palette
 
+WHEEL_ROWS = 3
+
 
 def place(widget: Widget, area: Region | None) -> None:
     """Put a widget at a place on the screen, or hide it."""

@@ -19,15 +19,18 @@ from slurmtui.rows.arrange import View, arrange
 from slurmtui.rows.board import Picture, Totals, totals
 from slurmtui.ui import header
 from slurmtui.ui.canvas import Canvas
-from slurmtui.ui.footer import Prompt, Selection, key_hints
+from slurmtui.ui.key_hints import key_hints
 from slurmtui.ui.layout import pane_areas
-from slurmtui.ui.lines import Line, boxed, fit, wrapped
+from slurmtui.ui.lines import Line, fit, wrapped
+from slurmtui.ui.overlay import Overlay
 from slurmtui.ui.palette import Palette
 from slurmtui.ui.panes.jobs import JobsPane
 from slurmtui.ui.panes.log import LogPane
 from slurmtui.ui.panes.nodes import NodesPane
 from slurmtui.ui.panes.pane import Pane
 from slurmtui.ui.panes.tasks import TasksPane
+from slurmtui.ui.prompt import Prompt
+from slurmtui.ui.selection import Selection, selected_rows, selected_tasks
 
 if TYPE_CHECKING:
     from slurmtui.ui.dialogs.dialog import Dialog
@@ -51,7 +54,7 @@ class Dashboard:
         self.log = LogPane(palette, self._pane_key("log"), self._touched, self.survey, self.later)
         self.panes: dict[str, Pane] = {"jobs": self.jobs, "tasks": self.tasks, "nodes": self.nodes, "log": self.log}
         self.jobs.chosen_columns = self.context.settings.columns
-        self.header, self.footer, self.overlay = Canvas(palette), Canvas(palette), Canvas(palette)
+        self.header, self.footer, self.overlay = Canvas(palette), Canvas(palette), Overlay(palette)
 
         self.picture, self.totals = Picture(), Totals()
         self.focus, self.zoomed = "jobs", False
@@ -63,7 +66,7 @@ class Dashboard:
         self.theme_name = ""
         self.size: tuple[int, int] = 80, 24
         self.lent_terminal = False
-        self.last_save = threading.Event()
+        self.last_save = threading.Event()  # Set once all that was asked to be saved has been.
         self.last_save.set()
         self._message: tuple[str, str] | None = None
         self._message_timer: Timer | None = None
@@ -92,7 +95,8 @@ class Dashboard:
         self._message = None
         if (taker := self.dialog or self.prompt) is not None:
             taker.key("escape" if key == "ctrl+c" else key)
-            self.prompt = None if self.prompt and self.prompt.closed else self.prompt
+            if self.prompt and self.prompt.closed:
+                self.prompt = None
         elif key in self._by_key:
             self.run(self._by_key[key])
         self.draw(follow_now=False)
@@ -106,12 +110,12 @@ class Dashboard:
         action = self.actions[name]
         self._follow()  # The key may have come before the other panes caught up.
         if action.changes_jobs and not self.context.cluster.own:
-            return self.say(f"These are {self.context.cluster.user}'s jobs, which slurmtui only reads.")
+            self.say(f"These are {self.context.cluster.user}'s jobs, which slurmtui only reads.")
+            return
         try:
             getattr(import_module(f"slurmtui.ui.handlers.{action.handlers}"), name)(self)
         except SlurmtuiError as error:
             self.say_error(error)
-        return None
 
     def _touched(self, pane: Pane, clicked: bool) -> None:
         self.monitor.schedule.note_key()
@@ -127,18 +131,15 @@ class Dashboard:
             self.tasks.marked = {}
 
     def selection(self, marks: bool = True) -> Selection:
-        """The marked work, even where a filter hides it, or else what is under the cursor."""
+        """Without `marks`, what is under the cursor whatever is marked."""
         row, tasks = self.jobs.row, self.tasks
         if row and self.inside and tasks.lists_tasks and tasks.row is row:
-            if marks and tasks.marked:
-                return Selection(
-                    (row,), tuple(e for job in row.jobs for e in job.singly() if e.id in tasks.marked), True
-                )
-            return Selection((row,), tasks.jobs_at(tasks.cursor), part=True)
-        if marks and self.jobs.marked:
-            rows = tuple(self.picture.by_key[key] for key in self.jobs.marked if key in self.picture.by_key)
-            return Selection(rows, tuple(job for each in rows for job in each.jobs))
-        return Selection((row,), row.jobs) if row else Selection()
+            return selected_tasks(row, tasks, marks)
+        return selected_rows(self.picture, self.jobs, marks)
+
+    def clear_marks(self) -> None:
+        self.jobs.marked.clear()
+        self.tasks.marked.clear()
 
     @property
     def lead(self) -> Job | None:
@@ -184,7 +185,8 @@ class Dashboard:
             self._message_timer.stop()
 
         def expire() -> None:
-            self._message = None if self._message is message else self._message
+            if self._message is message:
+                self._message = None
             self.draw_footer()
 
         self._message_timer = self.app.set_timer(_MESSAGE_LASTS, expire) if role == "text" else None
@@ -192,7 +194,7 @@ class Dashboard:
 
     def say_error(self, error: Exception) -> None:
         text = str(error)
-        self.say(text + "." * (not text.endswith(".")), "warning")
+        self.say(text.removesuffix(".") + ".", "warning")
 
     # Drawing
 
@@ -219,12 +221,14 @@ class Dashboard:
     def draw(self, follow_now: bool = True) -> None:
         width, height = self._size
         areas = pane_areas(width, height, self.focus, self.zoomed)
-        self._draw_dialog()
+        if self.dialog and self.dialog.closed:
+            self.dialog = None
+        self.overlay.draw(self.dialog, width, height)
         for name, pane in self.panes.items():
             pane.move_to(areas.get(name))
             pane.active = name == self.focus and self.dialog is None
         if self.focus == "jobs" and not follow_now and not self.dialog:
-            self._draw_jobs(same_rows=True)
+            self._draw_jobs()
             if self.prompt or self._message:
                 self.draw_footer()
             if not self._following:
@@ -232,7 +236,15 @@ class Dashboard:
                 self.app.set_timer(_FOLLOW_AFTER, self.draw)
             return
         self._following = False
+        self.jobs.forget_lines()
         self._draw_jobs()
+        self._draw_followers()
+        self._draw_header()
+        self.draw_footer()
+        self._attend()
+
+    def _draw_followers(self) -> None:
+        """The three panes that follow the cursor of the Jobs pane."""
         self._follow()
         self.tasks.draw(self.now, self.inside)
         whole = self.selection(marks=False)
@@ -241,40 +253,40 @@ class Dashboard:
         self.nodes.draw(self.now)
         self.log.set_job(lead, self.picture)
         self.log.draw()
-        self._draw_header()
-        self.draw_footer()
-        row = self.jobs.row
-        self.app.call_after_refresh(
-            self.monitor.attend, [*([lead] if lead else []), *self.jobs.jobs_in_view(), *(row.troubled if row else ())]
-        )
+
+    def _attend(self) -> None:
+        """Have the logs of what is on screen read first."""
+        jobs = self.jobs.jobs_in_view()
+        if lead := self.lead:
+            jobs.insert(0, lead)
+        if row := self.jobs.row:
+            jobs += row.troubled
+        self.app.call_after_refresh(self.monitor.attend, jobs)
 
     def _follow(self) -> None:
         self.tasks.set_row(self.jobs.row, self.picture)
         if not self.inside:  # The groups reorder as causes come in, and Enter must land on the first.
             self.tasks.go_to(0)
 
-    def _draw_jobs(self, same_rows: bool = False) -> None:
-        if not same_rows:
-            self.jobs.forget_lines()
+    def _draw_jobs(self) -> None:
         self.jobs.draw(self.picture, self.view, self.monitor.pulses.vitals, self.now)
 
     def _draw_header(self) -> None:
         context, snapshot, width = self.context, self.picture.snapshot, self._size[0]
         who = context.cluster.user + (f"@{context.cluster_name}" if self.survey.has_notes else "")
-        label = "DEMO" if context.demo else "" if context.cluster.own else "READ-ONLY"
+        access = "" if context.cluster.own else "READ-ONLY"
+        label = "DEMO" if context.demo else access
+        counts = self.totals if snapshot.controller.read_at else None
         warning = header.trouble(snapshot, self.monitor.problems, context.settings.poll, self.now)
         self.header.move_to(Region(0, 0, width, 1))
-        self.header.show(
-            [header.header(who, label, warning, self.totals if snapshot.controller.read_at else None, width)]
-        )
+        self.header.show([header.header(who, label, warning, counts, width)])
 
     def draw_footer(self) -> None:
         width, height = self._size
         message = self._message or (self.pending_rerun and (self.pending_rerun.notice, "bold warning"))
         lines: list[Line]
         if self.prompt:
-            example = "words, state:failed, -name:test, node:gpu02, gpus>0, age<2h" * (self.focus != "log")
-            lines = [self.prompt.line(width, example)]
+            lines = [self.prompt.line(width)]
         elif message:
             lines = wrapped(*message, width - 1, " ")[:_MOST_MESSAGE_LINES]
         elif self.dialog:
@@ -284,17 +296,3 @@ class Dashboard:
             lines = [key_hints(self.actions, self.focus, self.selection(), cluster.uid, cluster.own, width)]
         self.footer.move_to(Region(0, height - len(lines), width, len(lines)))
         self.footer.show([fit(line, width) for line in lines])
-
-    def _draw_dialog(self) -> None:
-        self.dialog = dialog = None if self.dialog and self.dialog.closed else self.dialog
-        if dialog is None:
-            return self.overlay.move_to(None)
-        screen_width, screen_height = self._size
-        # A sliver of the panes on each side would be only noise.
-        width = dialog.widest if screen_width >= dialog.widest + 16 else screen_width
-        body = [[(" ", "text"), *line] for line in dialog.lines(width - 4, screen_height - 3)]
-        height = len(body) + 2
-        top = 1 if width == screen_width else 1 + (screen_height - 1 - height) // 3
-        self.overlay.move_to(Region((screen_width - width) // 2, top, width, height))
-        self.overlay.show(boxed(body, width, height, [(f" {dialog.title} ", "bold accent")], dialog.foot(), "accent"))
-        return None

@@ -27,7 +27,9 @@ def trouble(snapshot: Snapshot, problems: list[str], least_interval: float, now:
 
 def header(who: str, label: str, warning: Span | None, totals: Totals | None, width: int) -> Line:
     """`totals` is None until the controller has answered: no count is better than a false zero."""
-    left: list[Span] = [(" slurmtui ", "bold accent"), *[(f" {label} ", "reverse warning")] * bool(label)]
+    left: list[Span] = [(" slurmtui ", "bold accent")]
+    if label:
+        left.append((f" {label} ", "reverse warning"))
     left.append((f" {who}  ", "muted"))
     counts = []
     if totals:

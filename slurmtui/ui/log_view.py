@@ -14,12 +14,12 @@ from textual.widget import Widget
 
 from slurmtui.logs.search import Pattern
 from slurmtui.text import clean
+from slurmtui.ui.canvas import WHEEL_ROWS
 from slurmtui.ui.log_rows import Layout, LogStyles
 from slurmtui.ui.log_watcher import Command, Watcher
 from slurmtui.ui.log_window import FOLLOWING, Frame, Window
 
 _BLANK = Strip([], 0)
-_WHEEL_ROWS = 3
 
 
 class LogView(Widget, can_focus=True):
@@ -126,11 +126,11 @@ class LogView(Widget, can_focus=True):
 
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
         event.stop()
-        self.move(-_WHEEL_ROWS)
+        self.move(-WHEEL_ROWS)
 
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
         event.stop()
-        self.move(_WHEEL_ROWS)
+        self.move(WHEEL_ROWS)
 
     def render_line(self, y: int) -> Strip:
         strip = self._strips[y] if y < len(self._strips) else _BLANK

@@ -75,7 +75,9 @@ class Watcher:
             return 0
         if not self._trouble and self._window.uncounted:
             return 2 * GROWING
-        return ENDED if not self._live else RESTING if self._resting else pause
+        if not self._live:
+            return ENDED
+        return RESTING if self._resting else pause
 
     def _look(self) -> None:
         commands = [self._commands.popleft() for _ in range(len(self._commands))]

@@ -213,7 +213,9 @@ class Window:
         strips = []
         for place, line, text in visible:
             marked = self._mark is not None and line.start <= self._mark < line.end
-            gutter = "›" if place == hit else "▸" if marked and not place.row else " "
+            gutter = "▸" if marked and not place.row else " "
+            if place == hit:
+                gutter = "›"
             if place == hit or (marked and self._at_mark):
                 named = line.start
             strips.append(self._layout.draw(text, self._pan, gutter, self._layout.styles.mark if marked else None))

@@ -67,7 +67,9 @@ def run_dashboard(monitor: Monitor, view: View, theme_name: str, theme: Theme, c
         print(f"slurmtui: {clean(rerun.last_words)}", file=sys.stderr)
     if app._exception:
         crashes.caught.append(app._exception)
-    return 128 + signals[0] if signals else 1 if app.return_code is None else app.return_code
+    if signals:
+        return 128 + signals[0]
+    return 1 if app.return_code is None else app.return_code
 
 
 def _hangs_up(within: int | None) -> bool:

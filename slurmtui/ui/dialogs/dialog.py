@@ -132,14 +132,15 @@ class Chooser(Dialog):
         lines: list[Line] = [[("› ", "accent"), *self._typed.spans(width - 2)]]
         for at, name in enumerate(matches[top : top + room], start=top):
             text, note = self._items[name]
-            here = "selected " * (at == self._cursor)
+            here = "selected " if at == self._cursor else ""
             lines.append(
                 [
                     (("▸ " if here else "  ") + cell(text, width - 3 - len(note)), f"{here}text"),
                     (f"{note} ", f"{here}accent"),
                 ]
             )
-        lines += [[("  Nothing matches.", "muted")]] * (not matches)
+        if not matches:
+            lines.append([("  Nothing matches.", "muted")])
         return [*lines, *[[]] * (room + 1 - len(lines))]
 
     def foot(self) -> Line:
@@ -155,7 +156,8 @@ class Chooser(Dialog):
 
     def key(self, key: str) -> None:
         if key == "escape":
-            return self.dismiss()
+            self.dismiss()
+            return
         if key in ("up", "down", "pageup", "pagedown"):
             self._cursor += SCROLL[key]
         elif key != "enter":
@@ -163,7 +165,8 @@ class Chooser(Dialog):
             self._cursor = 0
         matches = self._matches()
         self._cursor = max(0, min(self._cursor, len(matches) - 1))
-        if matches:
-            self.closed = key == "enter"
-            (self._choose if self.closed else self._preview)(matches[self._cursor])
-        return None
+        if matches and key == "enter":
+            self.closed = True
+            self._choose(matches[self._cursor])
+        elif matches:
+            self._preview(matches[self._cursor])

@@ -12,7 +12,7 @@ from slurmtui.rows.summary import resources
 from slurmtui.rows.waiting import why_waiting
 from slurmtui.ui.dashboard import Dashboard
 from slurmtui.ui.dialogs.form import Field, Form
-from slurmtui.ui.handlers.control import named
+from slurmtui.ui.dialogs.job_lines import job_lines
 from slurmtui.ui.lines import Line, wrapped
 from slurmtui.units import slurm_time
 
@@ -52,11 +52,11 @@ class EditForm(Form):
     def remarks(self, width: int) -> list[Line]:
         job, ui = self._jobs[0], self._ui
         waits = f"{why_waiting(job, ui.picture.snapshot.nodes, ui.now)}; asks for {resources(job.tres)}"
-        return [*named(self._jobs, width)[:_MOST_NAMED], *wrapped(waits, "muted", width, "  ")]
+        return [*job_lines(self._jobs, width)[:_MOST_NAMED], *wrapped(waits, "muted", width, "  ")]
 
     def details(self, width: int) -> list[Line]:
         note = "GPUs count as the job asked for them: for each node, or in all."
-        return [*wrapped(note, "muted", width, " "), *named(self._jobs, width)[_MOST_NAMED:]]
+        return [*wrapped(note, "muted", width, " "), *job_lines(self._jobs, width)[_MOST_NAMED:]]
 
     def _read(self) -> Edit:
         field = self._by_name
@@ -66,15 +66,15 @@ class EditForm(Form):
         )
         field["pin"].read(hostlist.expand)
         return Edit(
-            field["time"].changed(typed.time_limit),
-            field["memory"].changed(typed.memory),
-            field["cpus"].changed(typed.positive),
-            field["gpus"].changed(typed.count),
-            field["partition"].changed(str.strip),
-            field["qos"].changed(str.strip),
-            field["throttle"].changed(typed.count),
-            dependency,
-            pin and hostlist.compress(hostlist.expand(pin)),
+            time=field["time"].changed(typed.time_limit),
+            memory=field["memory"].changed(typed.memory),
+            cpus=field["cpus"].changed(typed.positive),
+            gpus=field["gpus"].changed(typed.count),
+            partition=field["partition"].changed(str.strip),
+            qos=field["qos"].changed(str.strip),
+            throttle=field["throttle"].changed(typed.count),
+            dependency=dependency,
+            pin=pin and hostlist.compress(hostlist.expand(pin)),
         )
 
     def submit(self) -> None:

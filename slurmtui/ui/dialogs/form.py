@@ -36,10 +36,10 @@ class Field:
 
     def key(self, key: str) -> None:
         if not self.choices:
-            return self.edit.key(key)
+            self.edit.key(key)
+            return
         at = self.choices.index(self.text) + {"left": -1, "right": 1}.get(key, 0)
         self.edit = LineEdit(self.choices[at % len(self.choices)])
-        return None
 
     def spans(self, width: int, focused: bool) -> list[Span]:
         label = (("▸" if focused else " ") + f"{self.label:{_LABEL}}", "bold accent" if focused else "muted")
@@ -64,6 +64,7 @@ class Form(Dialog):
     def __init__(self, title: str, fields: Sequence[Field], focus: int = 0) -> None:
         self.title, self.fields, self._focus = title, fields, focus
         self._scroll = Scroll()
+        self._follow_focus = False
 
     def remarks(self, width: int) -> list[Line]:
         return []
@@ -81,12 +82,12 @@ class Form(Dialog):
         top = [*(wrapped(self.error, "bold failed", width, "✗ ") if self.error else []), *self.remarks(width)]
         fields, focused = self._field_lines(width)
         details = self.details(width)
-        lines = [*top, *[[]] * bool(top), *fields, *[[]] * bool(details), *details]
+        lines: list[Line] = [*top, [], *fields] if top else fields
+        if details:
+            lines += [[], *details]
         if self._follow_focus:
             self._scroll.top = max(0, focused + len(top) + 2 - height)
         return self._scroll.window(lines, height)
-
-    _follow_focus = False
 
     def _field_lines(self, width: int) -> tuple[list[Line], int]:
         lines: list[list[Span]] = []

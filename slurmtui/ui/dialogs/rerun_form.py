@@ -110,8 +110,9 @@ def _fields(facts: Facts, proposed: Choices) -> dict[str, Field]:
 
     def prefilled(label: str, had: object, proposal: str | None = None) -> Field:
         """With several submissions there is no one value to show."""
-        field = Field(label, proposal or (str(had) if had and alone else ""), blank="as it was")
-        field.initial = str(had) if had and alone else ""
+        initial = str(had) if had and alone else ""
+        field = Field(label, proposal or initial, blank="as it was")
+        field.initial = initial
         return field
 
     memory = memory_per_node(job)

@@ -4,10 +4,12 @@ from slurmtui.errors import BadInput
 from slurmtui.rows.columns import COLUMNS
 from slurmtui.text import span
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.footer import Prompt
+from slurmtui.ui.dialogs.dialog import Chooser
 from slurmtui.ui.panes.jobs import JobsPane
 from slurmtui.ui.panes.tasks import TasksPane
+from slurmtui.ui.prompt import Prompt
 
+_FILTER_EXAMPLE = "words, state:failed, -name:test, node:gpu02, gpus>0, age<2h"
 _HISTORIES = [days * 86400 for days in (1, 3, 7, 14, 30, 90, 365)]
 
 
@@ -27,7 +29,7 @@ def filter(ui: Dashboard) -> None:
         typed(text or "")
 
     ui.go_to("jobs")
-    ui.prompt = Prompt("filter", ui.view.filter, typed, done)
+    ui.prompt = Prompt("filter", ui.view.filter, typed, done, _FILTER_EXAMPLE)
 
 
 def _search(ui: Dashboard, text: str | None) -> None:
@@ -74,8 +76,6 @@ def mark_all(ui: Dashboard) -> None:
 
 
 def sort(ui: Dashboard) -> None:
-    from slurmtui.ui.dialogs.dialog import Chooser
-
     items = {"": ("flagged first", ""), **{name: (name, "") for name in COLUMNS if name != "log"}}
 
     def choose(name: str) -> None:
@@ -93,8 +93,11 @@ def reverse(ui: Dashboard) -> None:
 def widen(ui: Dashboard) -> None:
     snapshot = ui.picture.snapshot
     wider = next((each for each in _HISTORIES if each > snapshot.history_wanted), None)
-    if not snapshot.has_accounting or wider is None:
-        return ui.say("There is no more history to show." if wider else "For more, start with --since.")
-    ui.survey.poller.widen(wider)
-    ui.monitor.schedule.refresh()
-    return ui.say(f"Showing the last {span(wider)}.")
+    if wider is None:
+        ui.say("For more, start with --since.")
+    elif not snapshot.has_accounting:
+        ui.say("There is no more history to show.")
+    else:
+        ui.survey.poller.widen(wider)
+        ui.monitor.schedule.refresh()
+        ui.say(f"Showing the last {span(wider)}.")

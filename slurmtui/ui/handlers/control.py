@@ -6,10 +6,11 @@ from slurmtui.control import changes
 from slurmtui.control.chains import other_links
 from slurmtui.control.changes import counted, is_held
 from slurmtui.errors import Refused
-from slurmtui.ids import compact_ids
 from slurmtui.model import Job
 from slurmtui.ui.dashboard import Dashboard
 from slurmtui.ui.dialogs.dialog import Chooser, Text
+from slurmtui.ui.dialogs.edit_form import EditForm
+from slurmtui.ui.dialogs.job_lines import job_lines
 from slurmtui.ui.lines import Line, wrapped
 from slurmtui.watch.survey import Survey
 
@@ -24,23 +25,10 @@ _SIGNALS = {
 }
 
 
-def targets(ui: Dashboard, fits: Callable[[Job], object], what: str) -> list[Job]:
+def _targets(ui: Dashboard, fits: Callable[[Job], object], what: str) -> list[Job]:
     if jobs := [job for job in ui.selection().jobs if fits(job)]:
         return jobs
     raise Refused(f"Nothing that is {'marked' if ui.jobs.marked or ui.tasks.marked else 'selected'} is {what}")
-
-
-def named(jobs: Sequence[Job], width: int) -> list[Line]:
-    by_base: dict[int, list[Job]] = {}
-    for job in jobs:
-        by_base.setdefault(job.base, []).append(job)
-    lines = []
-    for own in by_base.values():
-        running, pending = (sum(job.weight for job in own if job.pending == waits) for waits in (False, True))
-        states = ", ".join(f"{count:,} {word}" for count, word in ((running, "running"), (pending, "pending")) if count)
-        states = states if running + pending > 1 else own[0].state.lower()
-        lines += wrapped(f"{','.join(compact_ids(own))}  {own[0].name}  ({states})", "text", width, "  ")
-    return lines
 
 
 def _carry_out(ui: Dashboard, change: Change, jobs: Sequence[Job]) -> None:
@@ -50,8 +38,7 @@ def _carry_out(ui: Dashboard, change: Change, jobs: Sequence[Job]) -> None:
         finally:
             ui.monitor.changed()
 
-    ui.jobs.marked.clear()
-    ui.tasks.marked.clear()
+    ui.clear_marks()
     ui.say("Asking Slurm…")
     ui.background(work, ui.say)
 
@@ -60,12 +47,12 @@ def _ask(
     ui: Dashboard, verb: str, change: Change, jobs: Sequence[Job], remark: str = "", chain: Sequence[Job] = ()
 ) -> None:
     def content(width: int) -> list[Line]:
-        lines = [*(wrapped(remark, "warning", width) if remark else []), *named(jobs, width)]
+        lines = [*(wrapped(remark, "warning", width) if remark else []), *job_lines(jobs, width)]
         if chain:
             lines += [
                 [],
                 *wrapped(f"It is a link of a chain, with {counted(chain)} more:", "warning", width),
-                *named(chain, width),
+                *job_lines(chain, width),
             ]
         return lines
 
@@ -80,26 +67,21 @@ def ask_to_cancel(ui: Dashboard, jobs: Sequence[Job], remark: str = "") -> None:
 
 
 def cancel(ui: Dashboard) -> None:
-    ask_to_cancel(ui, targets(ui, lambda job: job.running or job.pending, "running or pending"))
+    ask_to_cancel(ui, _targets(ui, lambda job: job.running or job.pending, "running or pending"))
 
 
 def signal(ui: Dashboard) -> None:
-    jobs = targets(ui, lambda job: job.running, "running")
+    jobs = _targets(ui, lambda job: job.running, "running")
 
     def chosen(name: str) -> None:
-        _ask(
-            ui,
-            "Signal",
-            lambda survey, own: changes.signal(survey, own, name),
-            jobs,
-            f"SIG{name} goes to the script and every step of:",
-        )
+        remark = f"SIG{name} goes to the script and every step of:"
+        _ask(ui, "Signal", lambda survey, own: changes.signal(survey, own, name), jobs, remark)
 
     ui.dialog = Chooser(f"Signal {counted(jobs)}", {name: (text, "") for name, text in _SIGNALS.items()}, chosen)
 
 
 def hold(ui: Dashboard) -> None:
-    jobs = targets(ui, lambda job: job.pending, "pending")
+    jobs = _targets(ui, lambda job: job.pending, "pending")
     if all(map(is_held, jobs)):
         _ask(ui, "Release", changes.release, jobs)
     else:
@@ -107,11 +89,9 @@ def hold(ui: Dashboard) -> None:
 
 
 def unpin(ui: Dashboard) -> None:
-    jobs = targets(ui, lambda job: job.pending and job.queued and job.queued.required_nodes, "pending and pinned")
+    jobs = _targets(ui, lambda job: job.pending and job.queued and job.queued.required_nodes, "pending and pinned")
     _ask(ui, "Unpin", changes.unpin, jobs, "Runs on other nodes may not compare with earlier ones.")
 
 
 def edit(ui: Dashboard) -> None:
-    from slurmtui.ui.dialogs.edit_form import EditForm
-
-    ui.dialog = EditForm(ui, targets(ui, lambda job: job.pending, "pending"))
+    ui.dialog = EditForm(ui, _targets(ui, lambda job: job.pending, "pending"))

@@ -14,7 +14,7 @@ from slurmtui.rows.row import Row
 from slurmtui.rows.summary import job_summary
 from slurmtui.text import minutes, size
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.handlers.info import Block, heading, paragraph, report
+from slurmtui.ui.dialogs.report import Block, heading, paragraph, report
 from slurmtui.ui.handlers.outside import running_on_node
 from slurmtui.ui.lines import Line, bar, cell
 
@@ -35,10 +35,8 @@ def _gauges(found: Sequence[Gauge]) -> Block:
 
 def _steps(steps: Sequence[Step]) -> Block:
     def line(step: Step) -> Line:
-        used, memory = (
-            minutes(step.elapsed) if step.elapsed is not None else "",
-            size(step.max_rss) if step.max_rss else "",
-        )
+        used = minutes(step.elapsed) if step.elapsed is not None else ""
+        memory = size(step.max_rss) if step.max_rss else ""
         ending = f"{step.state} {step.exit if step.exit.bad else ''}"
         return [
             (f"{step.id:7}{cell(step.name, 16)} ", "text"),
@@ -58,6 +56,13 @@ def _section(title: str, read: Callable[[], list[Block]]) -> list[Block]:
     return [heading(title), *blocks] if blocks else []
 
 
+def _read_use(ui: Dashboard, job: Job) -> list[Step]:
+    """Memory is read only on request, so what is learnt here also goes on the job's row."""
+    steps = read_steps(ui.context.cluster, job, ui.picture.snapshot.has_accounting)
+    ui.jobs.memory_warnings[job.attempt] = memory_warning(job, steps)
+    return steps
+
+
 def details(ui: Dashboard) -> None:
     selection, job = ui.selection(marks=False), ui.lead
     if job is None:
@@ -70,8 +75,7 @@ def details(ui: Dashboard) -> None:
         return [_gauges(found), paragraph(f"Next time ask for {advice}", "text")] if found else []
 
     def use() -> list[Block]:
-        steps = read_steps(cluster, job, accounting)
-        ui.jobs.memory_warnings[job.attempt] = memory_warning(job, steps)
+        steps = _read_use(ui, job)
         return [_gauges(gauges(job, steps, ui.now)), *([heading("Steps"), _steps(steps)] if steps else [])]
 
     def read() -> list[Block]:
@@ -99,7 +103,8 @@ def details(ui: Dashboard) -> None:
 def _attempts(ui: Dashboard, row: Row, job: Job) -> list[Block]:
     notes = ui.picture.notes
     attempts = [*map(notes.as_it_ended, row.attempts(job))]
-    attempts += [row.latest(job)] * (row.latest(job) is not job)
+    if (rerun := row.latest(job)) is not job:
+        attempts.append(rerun)
     lines = [
         f"{each.id}  {clock(each.submit)}  {each.state} {each.exit if each.exit.bad else ''} {each.node_list}"
         for each in attempts
@@ -115,7 +120,8 @@ def _submission(ui: Dashboard, row: Row, job: Job) -> list[Block]:
     blocks = [paragraph(f"in {job.work_dir}", "muted"), *([paragraph(redact(line), "text")] if line else [])]
     if job.interactive or not cluster.own:
         return blocks
-    request = recover(ui.context, job._replace(submit_line=line), [job._replace(submit_line=line), *row.records[:1]])
+    job = job._replace(submit_line=line)
+    request = recover(ui.context, job, [job, *row.records[:1]])
     if script := request.ran or request.current:
         title = "Script as it ran" if request.ran else "Script as the file is now"
         blocks += [heading(title), *_verbatim(redact(os.fsdecode(script)))]
@@ -131,8 +137,7 @@ def live_use(ui: Dashboard) -> None:
     cluster = ui.context.cluster
 
     def memory() -> list[Block]:
-        steps = read_steps(cluster, job, ui.picture.snapshot.has_accounting)
-        ui.jobs.memory_warnings[job.attempt] = memory_warning(job, steps)
+        steps = _read_use(ui, job)
         return [_gauges([gauge for gauge in gauges(job, steps, ui.now) if gauge.label != "GPU"])]
 
     def gpus() -> list[Block]:

@@ -84,7 +84,7 @@ def shell(ui: Dashboard) -> None:
     def command() -> list[str]:
         if script := context.finder.attach_script(job, ui.picture.row_of(job).attempts(job)):
             worker = job.nodes.index(node)
-            return ["bash", script, *[str(worker)] * bool(worker)]
+            return ["bash", script, str(worker)] if worker else ["bash", script]
         if context.settings.shell == "ssh" and not context.demo:
             return ["ssh", "--", node]
         return context.cluster.shell_command(job, node)
@@ -105,11 +105,11 @@ def copy(ui: Dashboard) -> None:
     elif ui.focus == "tasks" and not ui.tasks.marked and ui.tasks.cursor < len(ui.tasks.groups):
         text = ui.tasks.groups[ui.tasks.cursor].ids
     elif ui.focus == "tasks" and not ui.tasks.lists_tasks and selection.rows[0].troubled and job.ended:
-        text = ui.picture.finding(job).evidence or ui.picture.finding(job).summary
+        text = _cause(ui, job)
     elif selection.part:
         text = " ".join(compact_ids(selection.jobs))
     else:
-        text = " ".join(member.id for row in selection.rows for member in row.members or (row,))
+        text = " ".join(member.id for row in selection.rows for member in row.submissions)
     _to_clipboard(ui, text)
 
 
@@ -117,7 +117,12 @@ def copy_cause(ui: Dashboard) -> None:
     job = ui.lead
     if job is None or not job.ended:
         raise Refused("There is no cause to copy")
-    _to_clipboard(ui, ui.picture.finding(job).evidence or ui.picture.finding(job).summary)
+    _to_clipboard(ui, _cause(ui, job))
+
+
+def _cause(ui: Dashboard, job: Job) -> str:
+    finding = ui.picture.finding(job)
+    return finding.evidence or finding.summary
 
 
 def _to_clipboard(ui: Dashboard, text: str) -> None:

@@ -33,17 +33,17 @@ def rerun_form(ui: Dashboard) -> None:
 def _begin(ui: Dashboard, with_form: bool) -> None:
     jobs, uid = ui.selection().jobs, ui.context.cluster.uid
     if not jobs:
-        return ui.say("There is no job to rerun.")
+        ui.say("There is no job to rerun.")
+        return
     # Only the form reruns work that did not fail, and only when nothing that is selected did.
     any_state = with_form and not any(has_failed(job, uid) for job in jobs)
     targets = rerun_targets([job for job in jobs if job.ended] if any_state else jobs, ui.picture, uid, any_state)
     earlier = ui.pending_rerun
     if earlier and {job.attempt for job in targets} & {job.attempt for job in earlier.targets}:
         if not (with_form and earlier.waiting):
-            return None  # Pressed twice.
+            return  # Pressed twice.
         earlier.drop()
     ui.pending_rerun = PendingRerun(ui, targets or jobs, any_state, with_form, ui.pending_rerun)
-    return None
 
 
 class PendingRerun:
@@ -64,9 +64,9 @@ class PendingRerun:
         # What is typed for the form before it is there must not run as commands.
         self._curtain = Busy("Rerun", self.notice, self.drop)
         ui.dialog = self._curtain if with_form else None
-        ui.background(self._gather, self._planned, self._failed)
+        ui.background(lambda: self._gather(Choices()), self._planned, self._failed)
 
-    def _gather(self, choices: Choices = Choices()) -> tuple[Facts, Plan]:  # noqa: B008  It is immutable.
+    def _gather(self, choices: Choices) -> tuple[Facts, Plan]:
         facts = gather(self._ui.survey, self.targets, self._any_state)
         return facts, make_plan(facts, choices)
 
@@ -85,13 +85,13 @@ class PendingRerun:
     def _open_form(self, facts: Facts, remark: str = "") -> None:
         self._end()
         if self._ui.dialog or self._ui.prompt:  # Keys meant for something else must not land in it.
-            return self._ui.say(
-                f"Not rerun yet: it needs a look first. Press {self._ui.key_name('rerun')} again.", "warning"
-            )
+            self._ui.say(f"Not rerun yet: it needs a look first. Press {self._ui.key_name('rerun')} again.", "warning")
+            return
         self._ui.dialog = form = RerunForm(facts, self._form_sent)
         while self._curtain.typed:
             form.key(self._curtain.typed.pop(0))
-        return self._ui.say(remark, "warning") if remark else None
+        if remark:
+            self._ui.say(remark, "warning")
 
     def _tick(self) -> None:
         if self._over or not self.waiting or self._plan is None:
@@ -123,7 +123,8 @@ class PendingRerun:
 
     def _form_sent(self, form: RerunForm) -> None:
         form.dismiss()
-        self._over, self._earlier, self._ui.pending_rerun = False, self._ui.pending_rerun, self
+        self._over = False
+        self._earlier, self._ui.pending_rerun = self._ui.pending_rerun, self
         self._go(form.plan, form.choices, form)
 
     def _go(self, plan: Plan, choices: Choices, form: RerunForm | None = None) -> None:
@@ -149,24 +150,36 @@ class PendingRerun:
         ui.background(work, lambda result: self._done(result, plan, form), self._failed)
 
     def _done(self, result: Outcome | Facts, plan: Plan, form: RerunForm | None) -> None:
+        """`result` is the fresh facts when they no longer lead to the plan that the user saw."""
+        if isinstance(result, Outcome):
+            if not result.sent and isinstance(result.errors[0], Refused):
+                self._back_to(form, str(result))
+            else:
+                self._report(result, plan)
+        elif form:
+            form.facts = result
+            self._back_to(form, "Things changed, so nothing was rerun yet.")
+        else:
+            self._open_form(result, "Things changed while it waited, so nothing was rerun yet.")
+
+    def _back_to(self, form: RerunForm | None, remark: str) -> None:
+        """Nothing was rerun. A form comes back with what was typed in it."""
         ui = self._ui
-        if isinstance(result, Facts) and form is None:
-            return self._open_form(result, "Things changed while it waited, so nothing was rerun yet.")
         self._end()
-        if isinstance(result, Facts) or (not result.sent and isinstance(result.errors[0], Refused)):
-            if form and not (ui.dialog or ui.prompt):  # What was typed is kept.
-                form.closed, form.facts, ui.dialog = False, result if isinstance(result, Facts) else form.facts, form
-                form.edited()
-            return ui.say(
-                "Things changed, so nothing was rerun yet." if isinstance(result, Facts) else str(result), "warning"
-            )
+        if form and not (ui.dialog or ui.prompt):
+            form.closed, ui.dialog = False, form
+            form.edited()
+        ui.say(remark, "warning")
+
+    def _report(self, outcome: Outcome, plan: Plan) -> None:
+        ui = self._ui
+        self._end()
         ui.monitor.changed()
-        ui.jobs.marked.clear()
-        ui.tasks.marked.clear()
-        if result.sent:
-            ui.undo.append(lambda: _offer_to_cancel(ui, result))
+        ui.clear_marks()
+        if outcome.sent:
+            ui.undo.append(lambda: _offer_to_cancel(ui, outcome))
         left_out = "".join(f" Left out: {refusal}." for refusal in plan.refusals)
-        return ui.say(f"{result}{left_out}", "warning" if result.left or result.warnings or left_out else "text")
+        ui.say(f"{outcome}{left_out}", "warning" if outcome.left or outcome.warnings or left_out else "text")
 
     def _failed(self, error: SlurmtuiError) -> None:
         if not self._over:

@@ -34,7 +34,8 @@ def theme(ui: Dashboard) -> None:
         def choose(name: str) -> None:
             if preview(name):
                 ui.theme_name = name
-                ui.background(lambda: None if ui.context.demo else save_choice(name, ui.context.settings.theme))
+                if not ui.context.demo:
+                    ui.background(lambda: save_choice(name, ui.context.settings.theme))
 
         ui.dialog = ui.dialog or Chooser("Theme", {name: (name, "") for name in themes}, choose, preview, ui.theme_name)
 

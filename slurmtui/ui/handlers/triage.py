@@ -12,20 +12,22 @@ from slurmtui.ui.dashboard import Dashboard
 
 def next_flag(ui: Dashboard) -> None:
     if ui.inside and (later := [at for at in ui.tasks.flagged_items() if at > ui.tasks.cursor]):
-        return ui.tasks.go_to(later[0])
+        ui.tasks.go_to(later[0])
+        return
     flagged = [at for at, row in enumerate(ui.jobs.rows) if row.flagged]
     if not flagged:
-        return ui.say("Nothing that is shown is flagged.")
+        ui.say("Nothing that is shown is flagged.")
+        return
     ui.jobs.go_to(next((at for at in flagged if at > ui.jobs.cursor), flagged[0]))
-    return ui.go_to("jobs") if ui.inside else None
+    if ui.inside:
+        ui.go_to("jobs")
 
 
 def dismiss(ui: Dashboard) -> None:
     selection = ui.selection()
     one_task = selection.part and (ui.tasks.marked or ui.tasks.cursor >= len(ui.tasks.groups))
     _dismiss(ui, selection.flagged, whole_causes=not one_task)
-    ui.jobs.marked.clear()
-    ui.tasks.marked.clear()
+    ui.clear_marks()
 
 
 def dismiss_all(ui: Dashboard) -> None:
@@ -34,21 +36,22 @@ def dismiss_all(ui: Dashboard) -> None:
 
 def _dismiss(ui: Dashboard, jobs: Sequence[Job], whole_causes: bool) -> None:
     if not jobs:
-        return ui.say("There is no flag to dismiss.")
+        ui.say("There is no flag to dismiss.")
+        return
     findings = ui.picture.findings
     known = {job: findings[job.attempt] for job in jobs if whole_causes and job.attempt in findings}
     records = dismissals_for(jobs, known)
     names = listed(compact_ids(jobs))[:200]
 
     def restore() -> None:
-        save(ui, lambda: ui.context.store.save("dismissals", dict.fromkeys(records)))
+        _save(ui, lambda: ui.context.store.save("dismissals", dict.fromkeys(records)))
         ui.say(f"{names} is flagged again.")
 
     # The row sinks among the ended jobs, and the next flag is where the user wants to be.
     ui.jobs.stay_put = not ui.inside
-    save(ui, lambda: ui.context.store.save("dismissals", records))
+    _save(ui, lambda: ui.context.store.save("dismissals", records))
     ui.undo.append(restore)
-    return ui.say(f"Dismissed {names}. {ui.key_name('undo')} takes it back.")
+    ui.say(f"Dismissed {names}. {ui.key_name('undo')} takes it back.")
 
 
 def undo(ui: Dashboard) -> None:
@@ -64,12 +67,12 @@ def undo(ui: Dashboard) -> None:
 
 
 def bookmark(ui: Dashboard) -> None:
-    keys = [member.key for row in ui.selection().rows for member in row.members or (row,)]
+    keys = [member.key for row in ui.selection().rows for member in row.submissions]
     wanted = not ui.picture.notes.bookmarks.issuperset(keys)
-    save(ui, lambda: ui.context.store.actions.put("bookmarks", dict.fromkeys(keys, wanted or None)))
+    _save(ui, lambda: ui.context.store.actions.put("bookmarks", dict.fromkeys(keys, wanted or None)))
 
 
-def save(ui: Dashboard, write: Callable[[], None]) -> None:
+def _save(ui: Dashboard, write: Callable[[], None]) -> None:
     """Write off the screen's thread, in the order of the keys. What cannot be saved still holds until slurmtui ends."""
     before, done = ui.last_save, threading.Event()
     ui.last_save = done

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from rich.cells import cell_len
-
 from slurmtui.model import FAILURES, FINAL, Job
 from slurmtui.monitor.pulses import Vitals
 from slurmtui.rows.arrange import View
@@ -14,12 +12,9 @@ from slurmtui.rows.wording import row_mark, row_state, row_why
 from slurmtui.text import span
 from slurmtui.ui.lines import Line, Span, bar, cell, width_of, wrapped
 from slurmtui.ui.palette import Palette
+from slurmtui.ui.panes.job_columns import BAR, ColumnWidths, gap, sort_arrow, titles
 from slurmtui.ui.panes.pane import ListPane, Touched
 
-_ORDER = ("job", "name", "state", "progress", "time", "limit", "partition", "gpus", "submitted", "why")
-_BY_NEED = ("job", "name", "state", "why", "time", "progress", "partition", "gpus", "limit", "submitted")
-_ROOM_FOR_WHY = {"time": 18, "progress": 20}  # What a column must leave; the others leave more.
-_BAR = 5
 _ROWS_MEASURED = 100
 
 
@@ -33,7 +28,7 @@ class JobsPane(ListPane):
         super().__init__(palette, key, touched)
         self.marked: dict[str, None] = {}  # Row keys, in the order of marking.
         self.memory_warnings: dict[tuple[int, int], str] = {}
-        self._widths = {name: column.width for name, column in COLUMNS.items()}
+        self._widths = ColumnWidths()
         self._columns: dict[str, int] = {}
         self._written: dict[int, list[Line]] = {}  # So that a move of the cursor writes no row again.
         self._picture, self._now = Picture(), 0.0
@@ -66,8 +61,7 @@ class JobsPane(ListPane):
         self._written = {}
 
     def keys_of(self, index: int) -> list[str]:
-        row = self.rows[index]
-        return [member.key for member in row.members] or [row.key]
+        return [row.key for row in self.rows[index].submissions]
 
     def is_marked(self, index: int) -> bool:
         return bool(self.marked) and self.keys_of(index)[0] in self.marked
@@ -77,39 +71,34 @@ class JobsPane(ListPane):
         jobs: list[Job] = []
         for row in (self.rows[index] for index in self.in_view):
             jobs += row.troubled[:20]
-            jobs += [job for job in row.jobs[:500] if job.running][:4] if row.state not in FINAL else []
+            jobs += _running(row)[:4]
         return jobs
 
     def draw(self, picture: Picture, view: View, vitals: Mapping[tuple[int, int], Vitals], now: float) -> None:
         self._picture, self._vitals, self._now = picture, vitals, now
         if not self._written:
-            self._columns = self._fit_columns(self.inner[0] - 3)
-        arrow = "↓" if view.reverse else "↑"
-        head = [
-            (
-                cell(
-                    COLUMNS[name].title[: width - 1] + arrow if name == view.sort else COLUMNS[name].title,
-                    width,
-                    COLUMNS[name].right,
-                )
-                + _gap(name),
-                "muted",
-            )
-            for name, width in self._columns.items()
-        ]
-        body = self.listing([[("   ", "text"), *head]]) if self.rows else self._nothing(picture, view)
+            self._widths.measure([*self.rows[:_ROWS_MEASURED], *(self.rows[index] for index in self.in_view)])
+            self._columns = self._widths.fit(self.chosen_columns, self.inner[0] - 3)
+        body = self.listing([titles(self._columns, view)]) if self.rows else self._nothing(picture, view)
+        self.frame("Jobs", self._scope(picture, view), body, self._foot())
+
+    def _scope(self, picture: Picture, view: View) -> Line:
         snapshot = picture.snapshot
         scope: list[Span] = []
         if view.filter:
             scope.append((f"/{view.filter} ", "bold warning"))
         if view.sort and view.sort not in self._columns:
-            scope.append((f"by {view.sort} {arrow} ", "muted"))
+            scope.append((f"by {view.sort} {sort_arrow(view)} ", "muted"))
         if view.refs is None and snapshot.has_accounting:
-            scope.append((f"· {'reading ' * snapshot.loading}last {span(snapshot.history_wanted)} ", "muted"))
-        foot = [(f" {len(self.marked):,} marked ·", "accent")] * bool(self.marked)
-        self.frame(
-            "Jobs", scope, body, [*foot, (f" {self.cursor + 1:,} of {self.count:,} ", "muted")] if self.rows else []
-        )
+            which = "reading last" if snapshot.loading else "last"
+            scope.append((f"· {which} {span(snapshot.history_wanted)} ", "muted"))
+        return scope
+
+    def _foot(self) -> Line:
+        if not self.rows:
+            return []
+        place = (f" {self.cursor + 1:,} of {self.count:,} ", "muted")
+        return [(f" {len(self.marked):,} marked ·", "accent"), place] if self.marked else [place]
 
     def _nothing(self, picture: Picture, view: View) -> list[Line]:
         snapshot = picture.snapshot
@@ -127,29 +116,6 @@ class JobsPane(ListPane):
         else:
             text = f"No jobs in the last {span(snapshot.history)}. New ones appear by themselves; + looks further back."
         return [[], *wrapped(text, "muted", self.inner[0] - 1, "  ")]
-
-    def _fit_columns(self, room: int) -> dict[str, int]:
-        """Widths only ever grow, so that a refresh does not shuffle the columns."""
-        widths = self._widths
-        for row in (*self.rows[:_ROWS_MEASURED], *(self.rows[index] for index in self.in_view)):
-            widths["job"] = max(widths["job"], len(row.id))
-            widths["name"] = max(widths["name"], min(40, cell_len(row.name[:40])))
-            widths["state"] = max(widths["state"], min(16, len(row_state(row)[0])))
-            if row.counts:
-                widths["progress"] = max(widths["progress"], _BAR + 2 + 2 * len(str(sum(row.counts.values()))))
-        fitted = {**widths, "name": min(widths["name"], max(6, room // 6 if room < 100 else room // 5))}
-        names = list(self.chosen_columns)
-        for name in () if names else _BY_NEED:
-            used = sum(fitted[each] + len(_gap(each)) for each in (*names, name) if each != "why")
-            if name in _BY_NEED[:4] or room - used >= _ROOM_FOR_WHY.get(name, 44):
-                names = [each for each in _ORDER if each in (*names, name)]
-        spare = room - sum(fitted[name] + len(_gap(name)) for name in names)
-        if spare < 0 and "name" in names:  # The state and the cause are the last to lose room.
-            taken = min(-spare, fitted["name"] - 4)
-            fitted["name"], spare = fitted["name"] - taken, spare + taken
-        stretchy = "why" if "why" in names else names[-1]
-        fitted[stretchy] = max(4, fitted[stretchy] + spare + len(_gap(stretchy)) * (stretchy == names[-1]))
-        return {name: fitted[name] for name in names}
 
     def item(self, index: int, width: int) -> list[Line]:
         if index not in self._written:
@@ -170,11 +136,12 @@ class JobsPane(ListPane):
                 line += self._progress(row, room)
             elif name == "why":
                 line += self._why(row, warning, room)
+            elif name == "log":
+                line.append((cell(self._last_line(row), room), plain))
             else:
                 text = row.id if name == "job" else column.write(column.value(row, self._now))
-                text = self._last_line(row) if name == "log" else text
                 line.append((cell(text, room, column.right), plain))
-            line.append((_gap(name), plain))
+            line.append((gap(name), plain))
         return line
 
     def _progress(self, row: Row, room: int) -> list[Span]:
@@ -183,17 +150,13 @@ class JobsPane(ListPane):
             failed = sum(count for state, count in row.counts.items() if state in FAILURES)
             ended = sum(count for state, count in row.counts.items() if state in FINAL)
             parts = ((ended - failed) / total, "done"), (failed / total, "failed")
-            return [*bar(parts, _BAR), (cell(f" {ended}/{total}", room - _BAR), "muted")]
+            return [*bar(parts, BAR), (cell(f" {ended}/{total}", room - BAR), "muted")]
         if row.state == "RUNNING" and row.jobs[0].time_limit:
-            return [*bar([(fraction_done(row, self._now), "running")], _BAR), (" " * (room - _BAR), "text")]
+            return [*bar([(fraction_done(row, self._now), "running")], BAR), (" " * (room - BAR), "text")]
         return [(" " * room, "text")]
 
     def _watched(self, row: Row) -> list[Job]:
-        return (
-            [job for job in row.jobs[:500] if job.attempt in self._vitals and job.running]
-            if row.state not in FINAL
-            else []
-        )
+        return [job for job in _running(row) if job.attempt in self._vitals]
 
     def _warning(self, row: Row) -> str:
         for job in self._watched(row):
@@ -214,8 +177,9 @@ class JobsPane(ListPane):
         return [(cell(text, room), role)]
 
 
-def _gap(column: str) -> str:
-    return "  " if COLUMNS[column].right else " "
+def _running(row: Row) -> list[Job]:
+    """Only the first tasks of a huge array are looked at."""
+    return [] if row.state in FINAL else [job for job in row.jobs[:500] if job.running]
 
 
 def _holds(row: Row, key: str) -> bool:

@@ -60,21 +60,25 @@ class LogPane(Pane):
         self.viewer.move(rows)
 
     def jump(self, to_end: bool) -> None:
-        (self.viewer.end if to_end else self.viewer.home)()
+        if to_end:
+            self.viewer.end()
+        else:
+            self.viewer.home()
 
     def set_job(self, job: Job | None, picture: Picture) -> None:
         before, self.job, self._picture = self.job, job, picture
         same = job and before and (job.attempt, job.id) == (before.attempt, before.id)
         if same and job and before and job.state == before.state:
-            return self._open()
+            self._open()
+            return
         self._search.set()
         self._search = threading.Event()
         if not same:
             self._chosen, self.files = None, []
         if job is None:
-            return self.viewer.show_message([])
-        threading.Thread(target=self._keep_finding, args=(job, self._search), name="finder", daemon=True).start()
-        return None
+            self.viewer.show_message([])
+        else:
+            threading.Thread(target=self._keep_finding, args=(job, self._search), name="finder", daemon=True).start()
 
     def step(self, by: int) -> None:
         paths = [file.path for file in self.files]

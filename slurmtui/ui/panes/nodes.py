@@ -20,6 +20,12 @@ def node_load(node: Node) -> str:
     return f"{used.cpus}/{total.cpus} CPU{gpus} {size(used.memory)}/{size(total.memory)}"
 
 
+def _fared(failed: int, fine: int) -> str:
+    if failed:
+        return f"{failed:,}/{failed + fine:,} failed"
+    return f"{fine:,} fine" if fine else ""
+
+
 class NodesPane(ListPane):
     names: Sequence[str] = ()
     _jobs: Sequence[Job] = ()
@@ -74,14 +80,14 @@ class NodesPane(ListPane):
         name, picture = self.names[index], self._picture
         node = picture.snapshot.nodes.get(name)
         known = picture.snapshot.node_table.read_at is not None
-        state = node.state if node else "removed" if known else "?"
+        absent = "removed" if known else "?"
+        state, in_service = (node.state, node.in_service) if node else (absent, not known)
         suspect = picture.suspects.get(name)
         failed, fine = (picture.outcomes.get((name, bad), 0) for bad in (True, False))
-        fared = f"{failed:,}/{failed + fine:,} failed" if failed else f"{fine:,} fine" if fine else ""
         line = [
             (cell(name, min(width // 2, len(max(self.names[:50], key=len)))), "failed" if suspect else "text"),
-            (f" {state:9} ", "muted" if (node.in_service if node else not known) else "warning"),
-            (fared, "failed" if suspect else "muted"),
+            (f" {state:9} ", "muted" if in_service else "warning"),
+            (_fared(failed, fine), "failed" if suspect else "muted"),
         ]
         lines: list[Line] = [line]
         if suspect:

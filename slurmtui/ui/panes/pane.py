@@ -4,11 +4,9 @@ from collections.abc import Callable, Sequence
 
 from textual import events
 
-from slurmtui.ui.canvas import Canvas
+from slurmtui.ui.canvas import WHEEL_ROWS, Canvas
 from slurmtui.ui.lines import Line, boxed, fit
 from slurmtui.ui.palette import Palette
-
-_WHEEL_ROWS = 3
 
 Touched = Callable[["Pane", bool], None]  # Called after the mouse was used on a pane, with whether it clicked.
 
@@ -92,7 +90,8 @@ class ListPane(Pane):
     def _decorated(self, line: Line, index: int, first: bool, pointed: bool, width: int) -> Line:
         here = pointed and first and index == self.cursor
         marked = first and self.is_marked(index)
-        line = [("◆" if marked else "▸" if here else " ", "accent" if marked or self.active else "muted"), *line]
+        pointer = ("▸" if here else " ", "accent" if self.active else "muted")
+        line = [("◆", "accent") if marked else pointer, *line]
         if here and self.active:
             return [(text, f"selected {role}") for text, role in fit(line, width)]
         return line
@@ -102,9 +101,9 @@ class ListPane(Pane):
             self.go_to(index)
 
     def on_mouse_scroll_down(self) -> None:
-        self.move(_WHEEL_ROWS)
+        self.move(WHEEL_ROWS)
         self._touched(self, False)
 
     def on_mouse_scroll_up(self) -> None:
-        self.move(-_WHEEL_ROWS)
+        self.move(-WHEEL_ROWS)
         self._touched(self, False)

@@ -30,7 +30,9 @@ class TasksPane(ListPane):
         self._starts: Sequence[int] = (0,)
         self._text: list[Line] = []
         self._typical: int | None = None
-        self._map: tuple[object, list[Line], str] = None, [], ""
+        self._map: list[Line] = []
+        self._outlook = ""
+        self._mapped_for: tuple[int, int, int] | None = None  # A size and a minute.
 
     @property
     def lists_tasks(self) -> bool:
@@ -44,6 +46,8 @@ class TasksPane(ListPane):
         same_job = row and self.row and row.key == self.row.key
         selected = self.jobs_at(self.cursor) if same_job and self.lists_tasks else ()
         group = self.groups[self.cursor].key if selected and self.cursor < len(self.groups) else None
+        if row is not self.row:
+            self._mapped_for = None
         self.row = row
         if not same_job:
             self.cursor, self.steps, self.marked = 0, None, {}
@@ -104,19 +108,21 @@ class TasksPane(ListPane):
         self._now = now
         row, (width, height) = self.row, self.inner
         if row is None:
-            return self.frame("Tasks", [], [])
+            self.frame("Tasks", [], [])
+            return
         scope = [(f"· {row.id} {row.name} ", "muted")]
         if row.counts is None:
             self._text = self._one_job(row, width - 2)
             self.count = len(self._text)
             self.go_to(self.cursor)
-            return self.frame("Job", scope, self.listing([], pointed and self.count > height))
-        key = id(row), width, height, int(now // 60)
-        if self._map[0] != key:
-            self._map = key, task_map(row, self._starts, width - 2, max(1, height // 4)), outlook(row, now)
-        foot = f"{len(self.marked):,} marked" if self.marked else self._map[2] or f"{self._starts[-1]:,} in all"
-        self.frame("Tasks", scope, self.listing(self._map[1], pointed), [(f" {foot} ", "muted")])
-        return None
+            self.frame("Job", scope, self.listing([], pointed and self.count > height))
+            return
+        if self._mapped_for != (current := (width, height, int(now // 60))):
+            self._mapped_for = current
+            self._map = task_map(row, self._starts, width - 2, max(1, height // 4))
+            self._outlook = outlook(row, now)
+        foot = f"{len(self.marked):,} marked" if self.marked else self._outlook or f"{self._starts[-1]:,} in all"
+        self.frame("Tasks", scope, self.listing(self._map, pointed), [(f" {foot} ", "muted")])
 
     def item(self, index: int, width: int) -> list[Line]:
         assert self.row
@@ -167,19 +173,19 @@ class TasksPane(ListPane):
         ]
         if self.steps is None:
             return lines
-        steps: list[Line] = []
-        for step in self.steps:
-            mark, role = ("✗", "failed") if step.exit.bad else state_mark(step.state)
-            used = minutes(step.elapsed) if step.elapsed is not None else ""
-            ending = str(step.exit) if step.exit.bad else step.state.lower()
-            memory = size(step.max_rss) if step.max_rss else ""
-            name = f"{step.id} {step.name}" if step.name != step.id else step.id
-            steps.append(
-                [
-                    (f"{mark} ", role),
-                    (cell(name, max(8, width - 26)), "text"),
-                    (f" {ending:10}", role),
-                    (f"{used:>6}{memory:>7}", "muted"),
-                ]
-            )
+        steps = [_step_line(step, width) for step in self.steps]
         return [*(steps or [[("Slurm shows no steps for it.", "muted")]]), *lines]
+
+
+def _step_line(step: Step, width: int) -> Line:
+    mark, role = ("✗", "failed") if step.exit.bad else state_mark(step.state)
+    used = minutes(step.elapsed) if step.elapsed is not None else ""
+    ending = str(step.exit) if step.exit.bad else step.state.lower()
+    memory = size(step.max_rss) if step.max_rss else ""
+    name = f"{step.id} {step.name}" if step.name != step.id else step.id
+    return [
+        (f"{mark} ", role),
+        (cell(name, max(8, width - 26)), "text"),
+        (f" {ending:10}", role),
+        (f"{used:>6}{memory:>7}", "muted"),
+    ]

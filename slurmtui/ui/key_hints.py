@@ -1,0 +1,72 @@
+"""The keys that work now, for the bottom line."""
+
+from collections.abc import Iterator, Mapping
+
+from slurmtui.actions import Action, key_label
+from slurmtui.model import Job
+from slurmtui.rows.flags import has_failed
+from slurmtui.text import plural
+from slurmtui.ui.lines import Line, hints, spread, width_of
+from slurmtui.ui.selection import Selection
+
+Hint = tuple[str, str]  # An action, and a few words for it.
+_ROOMY = 100  # A screen this wide has room for longer hints.
+
+
+def key_hints(actions: Mapping[str, Action], pane: str, selection: Selection, uid: int, own: bool, width: int) -> Line:
+    def labelled(pairs: list[Hint]) -> Line:
+        return hints((key_label(actions[name].keys[0]), words) for name, words in pairs if actions[name].keys)
+
+    wanted = [hint for hint in _hints(pane, selection, uid, width) if own or not actions[hint[0]].changes_jobs]
+    always = labelled([("help", "help"), ("quit", "quit")] if width >= _ROOMY else [("help", "help")])
+    while wanted and width_of([*labelled(wanted), *always]) > width + 2:
+        wanted.pop()
+    if always:  # One space is enough at the screen's edge.
+        words, role = always[-1]
+        always = [*always[:-1], (words[:-1], role)]
+    return spread(labelled(wanted), always, width)
+
+
+def _hints(pane: str, selection: Selection, uid: int, width: int) -> Iterator[Hint]:
+    if pane == "log":
+        yield from (("filter", "search"), ("next_log", "next file"), ("wrap", "wrap"), ("page_log", "pager"))
+        yield from (("copy", "copy"), ("zoom", "zoom"), ("back", "back"))
+        return
+    flagged = selection.flagged
+    failed = [job for job in flagged if job.ended] or _not_rerun(selection, uid)
+    if failed and not failed[0].is_launch:
+        count = sum(job.weight for job in failed)
+        what = plural(count, "task" if failed[0].in_array else "job")
+        words, where = (f"rerun {what}", " on their nodes") if count > 1 else ("rerun", " on its nodes")
+        yield "rerun", words + where if width >= _ROOMY else words
+        yield "rerun_form", "with changes"
+    if flagged:
+        yield "dismiss", "dismiss"
+    sample = selection.jobs[:200] + selection.jobs[-1:]
+    if pane == "jobs" and len(selection.rows) == 1 and not selection.jobs[0].is_launch:
+        yield "enter", "tasks" if selection.rows[0].counts else "steps"
+    if pending := [job for job in sample if job.pending and job.queued]:
+        yield "edit", "edit"
+        if any(job.queued and job.queued.required_nodes for job in pending):
+            yield "unpin", "unpin"
+        yield "hold", "release" if all(job.queued and job.queued.held for job in pending) else "hold"
+    if any(job.running or job.pending for job in sample):
+        yield "cancel", "cancel"
+    if any(job.running for job in sample):
+        yield "shell", "shell"
+    if selection.jobs:
+        yield "details", "details"
+    yield ("filter", "filter") if pane == "jobs" else ("back", "back")
+    yield from (("next_flag", "next flag"), ("partitions", "partitions"))
+
+
+def _not_rerun(selection: Selection, uid: int) -> list[Job]:
+    """The failures in whole rows that no job has taken the place of, dismissed or not."""
+    if selection.part:
+        return []
+    return [
+        job
+        for row in selection.rows
+        for job in row.troubled
+        if has_failed(job, uid) and not (job in row.fates and row.fates[job].id)
+    ]

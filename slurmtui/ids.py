@@ -31,6 +31,11 @@ class JobRef(NamedTuple):
     het_offset: int | None = None
     cluster: str = ""
 
+    @property
+    def base_id(self) -> str:
+        """As `Job.base_id`, which is the key of its row."""
+        return str(self.number) if self.number > 0 else f"launch{self.number}"
+
     def pick(self, jobs: Iterable[Job]) -> list[Job]:
         """Return what this names among the records of one submission."""
         if self.tasks is not None:

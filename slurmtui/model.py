@@ -1,5 +1,6 @@
 """What Slurm says about jobs and nodes, as immutable records. Time is seconds, memory bytes, unknown None."""
 
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ WAITING = frozenset({"PENDING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV
 # Ours, not Slurm's: the job has left the queue and accounting has not said how it ended.
 UNKNOWN = "UNKNOWN"
 
+Attempt = tuple[int, int]  # A raw id and a submit time.
+
 
 class Exit(NamedTuple):
     """How a process ended: with a status or by a signal, never both."""
@@ -25,7 +28,9 @@ class Exit(NamedTuple):
         return bool(self.code or self.signal)
 
     def __str__(self) -> str:
-        return f"signal {self.signal}" if self.signal else "" if self.code is None else f"exit {self.code}"
+        if self.signal:
+            return f"signal {self.signal}"
+        return "" if self.code is None else f"exit {self.code}"
 
 
 class Tres(NamedTuple):
@@ -120,7 +125,7 @@ class Job(NamedTuple):
         return str(self.base) if self.base > 0 else f"launch{self.base}"
 
     @property
-    def attempt(self) -> tuple[int, int]:
+    def attempt(self) -> Attempt:
         return self.raw_id, self.submit
 
     @property
@@ -183,6 +188,11 @@ class Job(NamedTuple):
         return max(0, int(now) - self.start)
 
 
+def one_per_submit(records: Iterable[Job]) -> list[Job]:
+    """The last record with each submit time: enough to find what was saved of a submission, however large."""
+    return list({job.submit: job for job in records}.values())
+
+
 class Step(NamedTuple):
     id: str  # batch, extern, 0, 1...
     job_id: str
@@ -206,6 +216,10 @@ class Node(NamedTuple):
     partitions: tuple[str, ...] = ()
     total: Tres = Tres()
     allocated: Tres = Tres()
+
+
+def out_of_service(names: Iterable[str], nodes: Mapping[str, Node]) -> list[Node]:
+    return [nodes[name] for name in names if name in nodes and not nodes[name].in_service]
 
 
 class Partition(NamedTuple):

@@ -1,6 +1,7 @@
 """Making untrusted text safe to show, and writing numbers for people."""
 
 import re
+import time
 
 # C0, DEL and C1 controls, bidirectional overrides, line separators, and the surrogates that stand for bad bytes.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -30,7 +31,14 @@ def minutes(seconds: float) -> str:
 def span(seconds: float) -> str:
     """Write a length of history: `day`, `3 days`, `6h00`."""
     days, rest = divmod(int(seconds), 86400)
-    return minutes(seconds) if rest or not days else "day" if days == 1 else f"{days} days"
+    if rest or not days:
+        return minutes(seconds)
+    return "day" if days == 1 else f"{days} days"
+
+
+def time_or_day(moment: float, now: float) -> str:
+    """Write a moment ahead: its time of day while that is not ambiguous, and else its date."""
+    return time.strftime("%H:%M" if moment < now + 20 * 3600 else "%d %b", time.localtime(moment))
 
 
 def size(count: float) -> str:

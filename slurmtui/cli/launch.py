@@ -15,23 +15,23 @@ The exit status is 0 if a job was found, even when the launcher failed, and othe
 
 
 def parser() -> Parser:
-    parser = Parser("launch", epilog=_EPILOG)
-    parser.usage = "%(prog)s [-h] [--pin NAME] -- COMMAND..."
-    parser.add_argument("--pin", metavar="NAME", help="run each job on the nodes of this named pin, or of this job id")
-    parser.add_argument("command", nargs="...", metavar="COMMAND", help="the launcher and its arguments")
-    return parser
+    options = Parser("launch", epilog=_EPILOG)
+    options.usage = "%(prog)s [-h] [--pin NAME] -- COMMAND..."
+    options.add_argument("--pin", metavar="NAME", help="run each job on the nodes of this named pin, or of this job id")
+    options.add_argument("command", nargs="...", metavar="COMMAND", help="the launcher and its arguments")
+    return options
 
 
 def main(words: list[str], stack: ExitStack) -> int:
-    options = parser().parse_args(words)
-    command = options.command[1:] if options.command[:1] == ["--"] else options.command
+    args = parser().parse_args(words)
+    command = args.command[1:] if args.command[:1] == ["--"] else args.command
     if not command:
         raise BadInput("no command was given, as in slurmtui launch -- python sweep.py")
 
     from slurmtui.recording.launch import launch
     from slurmtui.recording.pinning import names_a_job
 
-    if options.pin is not None:
-        names_a_job(options.pin)
+    if args.pin is not None:
+        names_a_job(args.pin)
     gc.enable()
-    return launch(open_context(stack), command, options.pin)
+    return launch(open_context(stack), command, args.pin)

@@ -50,16 +50,14 @@ def list_jobs(args: "Namespace", stack: ExitStack) -> int:
     from slurmtui.rows.arrange import cut_down
     from slurmtui.rows.board import Picture
     from slurmtui.rows.filters import filtered
-    from slurmtui.watch.inspector import Inspector
+    from slurmtui.watch.inspector import read_causes
 
     filtered((), args.filter, Picture(), 0)  # A mistake in it should not cost Slurm a call.
     context = open_context(stack, args.demo, args.user)
     rows: Sequence[Row]
     if args.jobs:
         survey, rows = read_named(context, args.jobs)
-        inspector = Inspector(survey)
-        inspector.ask(job for row in rows for job in row.troubled)
-        inspector.wait()
+        read_causes(survey, [job for row in rows for job in row.troubled])
         survey.name_failed_steps([job for row in rows for job in row.jobs])
         picture = survey.redraw()
         # A dismissed cause may cover some of them, now that their causes are known.

@@ -15,7 +15,7 @@ from slurmtui.text import clean
 
 if TYPE_CHECKING:
     from slurmtui.logs.stream import LogStream
-    from slurmtui.model import Job
+    from slurmtui.model import Attempt, Job
     from slurmtui.watch.survey import Survey
 
 _LOOK_EVERY = 0.3
@@ -71,7 +71,7 @@ class _Printer:
         self._survey = survey
         self._headed = headed
         self._streams: dict[str, LogStream] = {}
-        self._done: set[tuple[int, int]] = set()
+        self._done: set[Attempt] = set()
         self._last_path = ""
         self.unreadable: set[str] = set()
 
@@ -126,7 +126,9 @@ def _follow(survey: "Survey", jobs: "Sequence[Job]", printer: _Printer) -> None:
     if not all(job.ended for job in jobs):
         Schedule(survey.poller, context.settings.poll, backing_off(), nodes=False).start()
     while any(job.in_queue and not job.ended for job in jobs):
-        printer.print([job for job in jobs if job.ended] + [job for job in jobs if job.running][:_MOST_FOLLOWED], True)
+        printer.print(
+            [job for job in jobs if job.ended] + [job for job in jobs if job.running][:_MOST_FOLLOWED], following=True
+        )
         time.sleep(_LOOK_EVERY)
         if context.tick:
             context.tick()

@@ -12,7 +12,7 @@ from typing import NoReturn
 from slurmtui import crashes
 from slurmtui.cli.commands import COMMANDS
 from slurmtui.errors import SlurmtuiError
-from slurmtui.text import clean
+from slurmtui.notices import say
 
 
 def main() -> NoReturn:
@@ -51,7 +51,7 @@ def run(words: list[str]) -> int:
             sys.stdout.flush()
             return status
     except SlurmtuiError as error:
-        print(f"slurmtui: {clean(str(error))}", file=sys.stderr)
+        say(str(error))
         return error.status
     except BrokenPipeError:  # The reader has seen enough, as `head` does.
         return 0
@@ -62,7 +62,7 @@ def run(words: list[str]) -> int:
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
             with suppress(OSError):
-                print(f"slurmtui: cannot write: {error.strerror}", file=sys.stderr)
+                say(f"cannot write: {error.strerror}")
         else:
             crashes.caught.append(error)
         return 1

@@ -17,24 +17,24 @@ if TYPE_CHECKING:
 
 
 def parser() -> Parser:
-    parser = Parser("pins", demo=True, epilog="A pin is made by the first slurmtui sbatch --pin NAME.")
-    parser.add_argument("--forget", metavar="NAME", help="drop a pin, so that its next run chooses nodes anew")
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    return parser
+    options = Parser("pins", demo=True, epilog="A pin is made by the first slurmtui sbatch --pin NAME.")
+    options.add_argument("--forget", metavar="NAME", help="drop a pin, so that its next run chooses nodes anew")
+    options.add_argument("--json", action="store_true", help="print JSON")
+    return options
 
 
 def main(words: list[str], stack: ExitStack) -> int:
-    options = parser().parse_args(words)
-    context = open_context(stack, options.demo)
+    args = parser().parse_args(words)
+    context = open_context(stack, args.demo)
     context.store.actions.refresh()
-    if options.forget is not None:
-        _forget(context.store, options.forget)
-    pins = _read(context) if options.json or options.forget is None else []
-    if options.json:
+    if args.forget is not None:
+        _forget(context.store, args.forget)
+    pins = _read(context) if args.json or args.forget is None else []
+    if args.json:
         from slurmtui.cli.reading import print_json
 
         print_json(pins)
-    elif not pins and options.forget is None:
+    elif not pins and args.forget is None:
         say("there are no pins; slurmtui sbatch --pin NAME makes one")
     else:
         print("".join(f"{clean(line).rstrip()}\n" for pin in pins for line in _lines(pin)), end="")

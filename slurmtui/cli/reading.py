@@ -58,9 +58,9 @@ def read_named(context: Context, words: Sequence[str]) -> tuple[Survey, list[Row
         rows = named_rows(survey.complete(bases), [*refs, *found])
     require_all(rows, refs, context.cluster.user)
     tidy(survey)
-    return survey, list(
-        {(row.key, row.jobs[0].attempt, row.jobs[0].id, len(row.jobs)): row for row in rows.values()}.values()
-    )
+    # Two ids may name the same jobs.
+    distinct = {(row.key, row.jobs[0].attempt, row.jobs[0].id, len(row.jobs)): row for row in rows.values()}
+    return survey, list(distinct.values())
 
 
 def read_all(context: Context, history: float) -> Survey:

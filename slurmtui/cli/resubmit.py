@@ -55,8 +55,18 @@ def main(words: list[str], stack: ExitStack) -> int:
 
     survey, rows = read_named(open_context(stack, args.demo), args.jobs)
     choices = Choices(
-        *(args.nodes, args.time, args.mem, args.cpus, args.gpus, args.partition, args.script, args.options),
-        *(args.arguments, dict(args.env), args.keep_array_id, args.one),
+        nodes=args.nodes,
+        time=args.time,
+        memory=args.mem,
+        cpus=args.cpus,
+        gpus=args.gpus,
+        partition=args.partition,
+        script=args.script,
+        options=args.options,
+        arguments=args.arguments,
+        variables=dict(args.env),
+        keep_array_id=args.keep_array_id,
+        one_first=args.one,
     )
     jobs = list(dict.fromkeys(job for row in rows for job in row.jobs))
     plan = make_plan(_facts(survey, jobs, args, just_read=True), choices)
@@ -90,14 +100,12 @@ def main(words: list[str], stack: ExitStack) -> int:
 
 def _facts(survey: "Survey", jobs: "list[Job]", args: "Namespace", just_read: bool = False) -> "Facts":
     from slurmtui.resubmit.facts import gather, rerun_targets
-    from slurmtui.watch.inspector import Inspector
+    from slurmtui.watch.inspector import read_causes
 
     uid = survey.context.cluster.uid
     if args.cause:
         failed = [job for job in jobs if job.ended and job.state != "COMPLETED"]
-        inspector = Inspector(survey)
-        inspector.ask(failed)
-        inspector.wait()
+        read_causes(survey, failed)
         picture = survey.redraw()
         if not (jobs := [job for job in failed if picture.finding(job).cause == args.cause]):
             raise Refused(f"nothing there failed with the cause {args.cause}")

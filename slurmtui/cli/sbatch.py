@@ -1,6 +1,5 @@
 """`slurmtui sbatch`: the real sbatch, and a record of the call. Little is imported until sbatch has started."""
 
-import io
 import os
 import sys
 from contextlib import ExitStack, suppress
@@ -8,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from slurmtui.errors import BadInput, SlurmtuiError
+from slurmtui.notices import say
 from slurmtui.recording import stand_in
 from slurmtui.recording.call import Call
 from slurmtui.recording.submit import submit
@@ -23,19 +23,15 @@ def parser() -> "Parser":
     """For completion and the manual. `main` does without it, since every other word is sbatch's, --help too."""
     from slurmtui.cli.arguments import Parser
 
-    parser = Parser("sbatch")
-    parser.add_argument(
+    options = Parser("sbatch")
+    options.add_argument(
         "--pin", metavar="NAME", help="run on the nodes of this named pin or job id; it must come first"
     )
-    parser.add_argument("arguments", nargs="...", metavar="ARGS", help="anything that sbatch takes")
-    return parser
+    options.add_argument("arguments", nargs="...", metavar="ARGS", help="anything that sbatch takes")
+    return options
 
 
 def main(words: list[str], stack: ExitStack) -> int:
-    sys.stdout, sys.stderr = (
-        sys.stdout or io.StringIO(),
-        sys.stderr or io.StringIO(),
-    )  # The caller may have closed them.
     pin, words = _take_pin(words)
     environment = own_environment()
     folders = stand_in.folders_in_use(environment)
@@ -74,7 +70,9 @@ def _take_pin(words: list[str]) -> tuple[str | None, list[str]]:
     option, equals, pin = (words or [""])[0].partition("=")
     if option != "--pin":
         return None, words
-    pin, *rest = [pin, *words[1:]] if equals else words[1:] or [""]
+    rest = words[1:]
+    if not equals and rest:
+        pin = rest.pop(0)
     if not pin:
         raise BadInput("--pin needs a name or a job id")
     return pin, rest
@@ -101,8 +99,6 @@ def _record(call: Call, number: int, cluster: str, pinning: "Pinning | None", la
 
 
 def _warn(error: Exception) -> None:
-    from slurmtui.notices import say
-
     reason = error if isinstance(error, SlurmtuiError | OSError) else type(error).__name__
     with suppress(OSError):
         say(f"the job went in, but was not recorded for an exact rerun: {reason}")

@@ -25,7 +25,7 @@ def _id(row: Row) -> str:
 def as_object(row: Row, picture: Picture, now: float) -> dict[str, Any]:
     job = row.jobs[0]
     cause = why = rerun_as = None
-    if failed := [each for each in row.flagged or row.troubled if each.ended] if row.troubled else None:
+    if row.troubled and (failed := [each for each in row.flagged or row.troubled if each.ended]):
         group = by_cause(failed, picture)[0]
         assert group.finding
         job, cause, why = group.jobs[0], group.finding.cause, group.finding.summary

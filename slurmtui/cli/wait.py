@@ -1,9 +1,7 @@
 """`slurmtui wait`."""
 
 import gc
-import io
 import re
-import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -66,7 +64,6 @@ def parser() -> Parser:
 
 
 def main(words: list[str], stack: ExitStack) -> int:
-    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()  # They may have been closed.
     options = parser()
     args = options.parse_intermixed_args(words)
     if args.nodes and not args.retry:
@@ -86,16 +83,15 @@ def main(words: list[str], stack: ExitStack) -> int:
     from slurmtui.cli.reading import tidy
     from slurmtui.waiting.waiter import Waiter, Wish
 
-    timeout = args.timeout or float("inf")
     wish = Wish(
         refs,
-        _matcher(args),
-        args.fail_fast,
-        args.interval,
-        args.initial_delay,
-        timeout,
-        args.retry,
-        args.nodes or "same",
+        matches=_matcher(args),
+        fail_fast=args.fail_fast,
+        interval=args.interval,
+        initial_delay=args.initial_delay,
+        timeout=args.timeout or float("inf"),
+        retry=args.retry,
+        nodes=args.nodes or "same",
     )
     waiter = Waiter(context, wish, tidy)
     gc.freeze()  # So that the first collection does not go through all that was imported.

@@ -63,15 +63,12 @@ def _of_row(survey: "Survey", row: "Row") -> dict[str, Any]:
     from slurmtui.rows.groups import by_cause
     from slurmtui.rows.waiting import fix_for, why_waiting
     from slurmtui.rows.wording import has_failed_step
-    from slurmtui.watch.inspector import Inspector
+    from slurmtui.watch.inspector import read_causes
 
     cluster = survey.context.cluster
     failed = [job for job in row.jobs if has_failed(job, cluster.uid)]
     failed = failed or [job for job in row.jobs if has_failed_step(job) or job.state == "CANCELLED"]
-    inspector = Inspector(survey)
-    inspector.ask(failed)
-    inspector.wait()
-    if inspector.busy:
+    if not read_causes(survey, failed):
         say("the file system with its logs is not answering, so this is from Slurm's record alone")
     survey.name_failed_steps(failed)
     picture, first = survey.redraw(), row.jobs[0]
@@ -86,9 +83,8 @@ def _of_row(survey: "Survey", row: "Row") -> dict[str, Any]:
         answer |= _as_object(groups[0].finding)
     elif first.pending:
         summary = why_waiting(first, survey.with_nodes().snapshot.nodes, cluster.now())
-        answer |= _as_object(Finding("none", summary)) | {
-            "advice": fix_for(first).capitalize() + "." if row.troubled else ""
-        }
+        advice = f"{fix_for(first).capitalize()}." if row.troubled else ""
+        answer |= _as_object(Finding("none", summary)) | {"advice": advice}
     else:
         answer |= _as_object(Finding("none", "nothing has failed"))
     if whole:

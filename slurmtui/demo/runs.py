@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from slurmtui.cluster import Sbatch
@@ -123,16 +123,21 @@ def runs_of(call: Sbatch, base: int, now: int) -> list[Run]:
     given, rest = split_options(call.arguments)
     path = os.path.join(call.folder, rest[0]) if rest and rest[0] != "/dev/stdin" else ""
     wraps = [wrap_script(option.value or "") for option in given if option.name == "wrap"]
-    script = wraps[-1] if wraps else read_script(path) if path else call.stdin
+    name = os.path.basename(rest[0]) if rest else "sbatch"
+    script: bytes | None
+    if wraps:
+        name, script = "wrap", wraps[-1]
+    else:
+        script = read_script(path) if path else call.stdin
     if not script:
         raise Refused(f"Unable to open file {path}")
     asked = {option.name: option.value or "" for option in (*directives(script), *given)}
     job = Job(
-        base,
-        base,
-        now,
-        asked.get("job-name") or ("wrap" if wraps else os.path.basename(rest[0]) if rest else "sbatch"),
-        "PENDING",
+        base=base,
+        raw_id=base,
+        submit=now,
+        name=asked.get("job-name") or name,
+        state="PENDING",
         throttle=parse_throttle(asked.get("array", "")),
         time_limit=int(parse_duration(asked.get("time") or "60")),
         partition=_partition(asked.get("partition") or "cpu"),
@@ -161,8 +166,9 @@ def runs_of(call: Sbatch, base: int, now: int) -> list[Run]:
     tasks = Indices.parse(asked["array"]) if "array" in asked else Indices()
     if tasks and tasks[-1] >= _MAX_ARRAY_SIZE:
         raise Refused("Batch job submission failed: Invalid job array specification")
-    request = (queued, script, dict(call.environment), each_node, count, _node_list(asked.get("exclude", "")), now + 2)
-    return [Run(job.task(index), *request, in_range=True) for index in tasks] or [Run(job, *request)]
+    excluded = _node_list(asked.get("exclude", ""))
+    run = Run(job, queued, script, dict(call.environment), each_node, count, excluded, eligible=now + 2)
+    return [replace(run, job=job.task(index), in_range=True) for index in tasks] or [run]
 
 
 def _partition(name: str) -> str:

@@ -30,8 +30,6 @@ from slurmtui.model import Job
 from slurmtui.sbatch.options import value_of
 from slurmtui.store.store import Store
 
-__all__ = ["Finder", "Found", "LogFile"]
-
 MOST_FILES = 256
 _LATE = 300  # Seconds after a job's end in which its processes may still write.
 _SKEW = 60  # Between Slurm's clock and the file server's.

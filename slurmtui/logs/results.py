@@ -121,7 +121,7 @@ def _orphan(run: str, announced: Mapping[str, set[int]], named: Mapping[str, int
     failed = has_last_word and written[stderr] >= last - _SAME_MOMENT and BRIDGE_FAILED.search(read_ends(stderr))
     if not failed and (earlier or time.time() - last < _GIVEN_UP):
         return None
-    # Far from the numbers that `slurmtui launch` counts up from 1.
+    # Above the six-digit numbers of `slurmtui launch`.
     number = -(10**8 + crc32(os.fsencode(os.path.realpath(run))) % (9 * 10**8))
     test, iteration = os.path.split(run)
     return Job(

@@ -3,8 +3,9 @@
 import os
 import subprocess
 from collections.abc import Sequence
+from itertools import takewhile
 
-from slurmtui.model import FINAL, Job
+from slurmtui.model import FINAL, Attempt, Job
 from slurmtui.rows.board import Picture
 from slurmtui.rows.row import ENDED, Row
 
@@ -15,10 +16,10 @@ class Alerts:
     def __init__(self, started: float) -> None:
         self._started = started
         self._live: set[str] = set()
-        self._at_start: set[tuple[int, int]] | None = None
+        self._at_start: set[Attempt] = set()
         self._rung: set[tuple[int, int, str]] = set()
         self._ended: set[tuple[str, int]] = set()
-        self._unread: set[tuple[int, int]] = set()
+        self._unread: set[Attempt] = set()
         self._seen: Sequence[Row] | None = None
 
     def news(self, picture: Picture, causes_pending: bool) -> tuple[list[Job], list[Row]]:
@@ -26,18 +27,17 @@ class Alerts:
         snapshot = picture.snapshot
         if snapshot.controller.read_at is None or (picture.rows is self._seen and not self._unread):
             return [], []
-        self._seen = picture.rows
-        active = []
-        for row in picture.rows:
-            if row.section == ENDED:
-                break
-            active.append(row)
-        first = self._at_start is None
-        if self._at_start is None:
+        first, self._seen = self._seen is None, picture.rows
+        active = list(takewhile(lambda row: row.section != ENDED, picture.rows))
+        if first:
             self._at_start = {job.attempt for row in picture.rows for job in row.jobs if job.in_queue and job.ended}
             self._ended = {_ending(row) for row in picture.rows if row.state in FINAL and row.jobs[0].in_queue}
 
-        failures, rung, unread_before, self._unread = [], set(), self._unread, set()
+        return self._new_failures(picture, active, first, causes_pending), self._newly_ended(picture, active)
+
+    def _new_failures(self, picture: Picture, active: Sequence[Row], first: bool, causes_pending: bool) -> list[Job]:
+        failures, rung = [], set()
+        unread_before, self._unread = self._unread, set()
         for job in (job for row in active for job in row.flagged):
             if job.ended and job.attempt not in picture.findings:
                 self._unread.add(job.attempt)
@@ -46,17 +46,16 @@ class Alerts:
                     continue
             kind = job.base, job.submit, picture.finding(job).likeness if job.ended else "stuck"
             # Accounting's history comes in after the first look at the queue, and holds no news.
-            old = (
-                first
-                or job.attempt in self._at_start
-                or (job.end or 1e18) < self._started - _CLOCK_SLACK * job.in_queue
-            )
+            since = self._started - _CLOCK_SLACK if job.in_queue else self._started
+            old = first or job.attempt in self._at_start or (job.end and job.end < since)
             if kind not in self._rung and kind not in rung and not old:
                 failures.append(job)
             if not old or job.pending:
                 rung.add(kind)
         self._rung = {kind for kind in self._rung if str(kind[0]) in picture.by_key or kind[0] < 0} | rung
+        return failures
 
+    def _newly_ended(self, picture: Picture, active: Sequence[Row]) -> list[Row]:
         ended = [
             row
             for row in picture.rows
@@ -68,7 +67,7 @@ class Alerts:
         self._live = {row.key for row in active if row.state not in FINAL} | {
             key for key in self._live if key in picture.by_key and picture.by_key[key].state not in FINAL
         }
-        return failures, ended
+        return ended
 
 
 def _ending(row: Row) -> tuple[str, int]:

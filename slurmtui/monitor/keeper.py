@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from slurmtui.errors import CannotSave, SlurmUnavailable
-from slurmtui.model import FAILURES
+from slurmtui.model import FAILURES, one_per_submit
 from slurmtui.watch.survey import Survey
 
 SCRIPTS_A_MINUTE = 20
@@ -53,8 +53,8 @@ class Keeper:
         self._asked &= failed.keys()
         self._script_calls = [at for at in self._script_calls if time.monotonic() - at < 60]
         for base in sorted(failed.keys() - self._asked):
-            job, records = failed[base], survey.picture.row_of(failed[base]).records
-            rounds = list({each.submit: each for each in records}.values())
+            job = failed[base]
+            rounds = one_per_submit(survey.picture.row_of(job).records)
             if store.submission(rounds) is None and store.saved_script(rounds) is None:
                 if len(self._script_calls) >= most_a_minute:
                     return

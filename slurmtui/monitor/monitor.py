@@ -31,7 +31,9 @@ class Monitor:
 
     def __init__(self, context: "Context", history: float) -> None:
         self.context = context
-        self._news, self._chores, self._notes_read = threading.Event(), threading.Event(), threading.Event()
+        self._news = threading.Event()  # Wakes the thread that makes pictures.
+        self._chores = threading.Event()  # Wakes the keeper.
+        self._notes_read = threading.Event()
         self.survey = Survey(context, history, self._news.set)
         self.schedule = Schedule(self.survey.poller, context.settings.poll)
         self.inspector = Inspector(self.survey, self._news.set)
@@ -57,7 +59,10 @@ class Monitor:
     def start(self) -> None:
         self.survey.poller.want(self.survey.named)
         self.schedule.start()
-        for loop in (self._keep, self._draw, *([self._simulate] if self.context.demo else [])):
+        loops = [self._keep, self._draw]
+        if self.context.demo:
+            loops.append(self._simulate)
+        for loop in loops:
             threading.Thread(target=loop, name=loop.__name__, daemon=True).start()
 
     def stop(self) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from slurmtui.causes.finding import Finding
 from slurmtui.errors import SlurmtuiError
-from slurmtui.model import Job
+from slurmtui.model import Attempt, Job
 from slurmtui.text import minutes
 from slurmtui.watch.survey import Survey
 
@@ -38,9 +38,9 @@ class Pulses:
     def __init__(self, survey: Survey, publish: Callable[[], None]) -> None:
         self._survey = survey
         self._publish = publish
-        self._taken: dict[tuple[int, int], float] = {}
+        self._taken: dict[Attempt, float] = {}
         self._turns = threading.Semaphore(_MOST_STALLED)
-        self.vitals: dict[tuple[int, int], Vitals] = {}
+        self.vitals: dict[Attempt, Vitals] = {}
 
     def take(self, jobs: Iterable[Job], every: float) -> None:
         now = time.monotonic()

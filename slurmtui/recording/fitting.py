@@ -8,6 +8,7 @@ from math import ceil
 from slurmtui import hostlist
 from slurmtui.context import Context
 from slurmtui.errors import Refused, SlurmUnavailable
+from slurmtui.model import out_of_service
 from slurmtui.notices import say
 from slurmtui.recording.call import Call
 from slurmtui.sbatch.options import Option, value_of
@@ -87,6 +88,6 @@ def _check_nodes(names: Sequence[str], owner: str, partition: str, context: Cont
         name for name in names if partition and set(partition.split(",")).isdisjoint(nodes[name].partitions)
     ]:
         raise Refused(f"{owner} has {hostlist.compress(outside)}, which partition {partition} does not have")
-    for node in (nodes[name] for name in names if not nodes[name].in_service):
+    for node in out_of_service(names, nodes):
         reason = f' ("{node.reason}")' if node.reason else ""
         say(f"{node.name} of {owner} is {node.state}{reason}: the job waits until it is back")

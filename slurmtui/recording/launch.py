@@ -115,11 +115,10 @@ def _report_failure(status: int, found_jobs: bool, tail: Sequence[str], row: str
         if status >= 0
         else f"was ended by signal {-status} ({signal.strsignal(-status)})"
     )
-    say(
-        f"warning: the launcher {how} after submitting"
-        if found_jobs
-        else f"error: no job was found; the launcher {how}"
-    )
+    if found_jobs:
+        say(f"warning: the launcher {how} after submitting")
+    else:
+        say(f"error: no job was found; the launcher {how}")
     if tail:
         say("the end of its output" + (f" (slurmtui logs {row} has all of it):" if row else ":"))
     for line in tail:

@@ -1,7 +1,8 @@
 """From all rows to those that are shown: chosen, filtered, folded and sorted."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ from slurmtui.model import Job
 from slurmtui.rows.board import Picture
 from slurmtui.rows.columns import COLUMNS
 from slurmtui.rows.filters import filtered
-from slurmtui.rows.notes import launch_title
-from slurmtui.rows.row import Row, folded, summed_up
+from slurmtui.rows.notes import Notes, launch_title
+from slurmtui.rows.row import NO_FATES, Row, folded, summed_up
 from slurmtui.text import listed
 
 FOLD_FROM = 5
@@ -28,7 +29,7 @@ class View(NamedTuple):
 
 def named_rows(picture: Picture, refs: Sequence[JobRef]) -> dict[JobRef, Row]:
     """For each id that is known, its row cut down to what it names. Only the newest job with an id counts."""
-    strangers = {ref.number for ref in refs if _key(ref) not in picture.by_key}
+    strangers = {ref.number for ref in refs if ref.base_id not in picture.by_key}
     by_raw_id = {
         job.raw_id: row
         for row in (picture.rows if strangers else ())
@@ -38,14 +39,10 @@ def named_rows(picture: Picture, refs: Sequence[JobRef]) -> dict[JobRef, Row]:
     }
     rows = {}
     for ref in refs:
-        row = picture.by_key.get(_key(ref)) or by_raw_id.get(ref.number)
+        row = picture.by_key.get(ref.base_id) or by_raw_id.get(ref.number)
         if row and (jobs := tuple(ref.pick(row.jobs))):
             rows[ref] = row if jobs == row.jobs else cut_down(row, jobs)
     return rows
-
-
-def _key(ref: JobRef) -> str:
-    return str(ref.number) if ref.number > 0 else f"launch{ref.number}"
 
 
 def cut_down(row: Row, jobs: tuple[Job, ...]) -> Row:
@@ -72,16 +69,21 @@ def single_rows(row: Row) -> Iterator[Row]:
     for job in row.earlier:
         earlier[job.id].append(job)
     for record in row.jobs:
-        fate, is_flagged, is_troubled = (None, False, False)
+        fate, is_flagged, is_troubled = None, False, False
         if troubled or row.fates:
             fate, is_flagged, is_troubled = row.fates.get(record), record in flagged, record in troubled
         for job in record.singly():
             if fate and fate.kind == "rerun" and record.waiting:  # The range's fate names its first task.
                 later = fate.job and fate.job.task(job.task_id or 0)
                 fate = fate._replace(id=f"{fate.id.partition('_')[0]}_{job.task_id}", job=later)
-            own, fates = (job,), {job: fate} if fate else Row._field_defaults["fates"]
             yield Row(
-                job.id, own, tuple(earlier.get(job.id, ())), job.state, None, own * is_troubled, own * is_flagged, fates
+                job.id,
+                jobs=(job,),
+                earlier=tuple(earlier.get(job.id, ())),
+                state=job.state,
+                troubled=(job,) if is_troubled else (),
+                flagged=(job,) if is_flagged else (),
+                fates={job: fate} if fate else NO_FATES,
             )
 
 
@@ -107,37 +109,44 @@ def arrange(picture: Picture, view: View, now: float) -> Sequence[Row]:
 
 def _fold(rows: Sequence[Row], picture: Picture, alike: bool) -> Sequence[Row]:
     """Fold the jobs of one launch, and many like failures, so that live jobs stay in view."""
-    notes = picture.notes
+    folds = _launch_folds(rows, picture.notes)
+    if alike:
+        folds += _failure_folds(_left_by(folds, takewhile(attrgetter("flagged"), rows)), picture)
+    return sorted([*folds, *_left_by(folds, rows)], key=attrgetter("rank")) if folds else rows
+
+
+def _left_by(folds: Sequence[Row], rows: Iterable[Row]) -> list[Row]:
+    taken = {member.key for fold in folds for member in fold.members}
+    return [row for row in rows if row.key not in taken]
+
+
+def _launch_folds(rows: Sequence[Row], notes: Notes) -> list[Row]:
+    if not (launched := notes.launched_ids):
+        return []
     launches: dict[int, list[Row]] = defaultdict(list)
-    launched = notes.launched_ids
-    for row in [row for row in rows if row.key in launched] if launched else ():
-        if (number := notes.launch_of(row.jobs[0])) and row.key not in notes.bookmarks:
+    for row in rows:
+        if row.key in launched and row.key not in notes.bookmarks and (number := notes.launch_of(row.jobs[0])):
             launches[number].append(row)
-    folds = [
+    return [
         folded(f"launch:{number}", launch_title(notes.launches[str(number)]), sorted(own, key=_by_id), whole=True)
         for number, own in launches.items()
         if len(own) > 1 and str(number) in notes.launches
     ]
-    taken = {member.key for fold in folds for member in fold.members}
 
+
+def _failure_folds(flagged: Sequence[Row], picture: Picture) -> list[Row]:
     failures: dict[str, list[Row]] = defaultdict(list)
-    for row in rows if alike else ():
-        if not row.flagged:
-            break
-        if row.key not in taken and row.key not in notes.bookmarks and all(job.ended for job in row.jobs):
+    for row in flagged:
+        if row.key not in picture.notes.bookmarks and all(job.ended for job in row.jobs):
             likenesses = {picture.finding(job).likeness for job in row.flagged}
             if len(likenesses) == 1:
                 failures[likenesses.pop()].append(row)
+    folds = []
     for likeness, own in failures.items():
         if len(own) >= FOLD_FROM:
-            names = list(dict.fromkeys(row.name for row in own))
-            folds.append(
-                folded(f"alike:{likeness}", names[0] + (f" +{len(names) - 1}" if names[1:] else ""), own, whole=False)
-            )
-            taken.update(row.key for row in own)
-    if not folds:
-        return rows
-    return sorted([*folds, *(row for row in rows if row.key not in taken)], key=attrgetter("rank"))
+            name, *others = dict.fromkeys(row.name for row in own)
+            folds.append(folded(f"alike:{likeness}", f"{name} +{len(others)}" if others else name, own, whole=False))
+    return folds
 
 
 def _by_id(row: Row) -> int:

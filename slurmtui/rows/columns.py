@@ -46,6 +46,10 @@ def _restarts(row: Row, _: float) -> int:
     return max(len(row.earlier), sum(job.restarts or 0 for job in row.jobs))
 
 
+def _ended(row: Row, _: float) -> int:
+    return max(job.end or 0 for job in row.jobs) if row.state in FINAL else 0
+
+
 def _duration(seconds: int) -> str:
     return minutes(seconds) if seconds >= 0 else ""
 
@@ -67,7 +71,7 @@ COLUMNS = {
     "memory": Column("MEM", 6, lambda row, _: row.jobs[0].tres.memory, lambda n: size(n) if n else "", right=True),
     "restarts": Column("RESTARTS", 8, _restarts, _count, right=True),
     "submitted": Column("SUBMITTED", 12, lambda row, _: (row.earlier or row.jobs)[0].submit, clock),
-    "ended": Column("ENDED", 12, lambda row, _: max(job.end or 0 for job in row.jobs) * (row.state in FINAL), clock),
+    "ended": Column("ENDED", 12, _ended, clock),
     "why": Column("WHERE / WHY", 16, lambda row, _: row.jobs[0].node_list),
     "log": Column("LAST LINE", 24, lambda row, _: row.state == "RUNNING"),
 }

@@ -33,7 +33,7 @@ def filtered(rows: Sequence[Row], text: str, picture: Picture, now: float) -> Se
         raise BadInput(f"a filter may have {MAX_FILTER:,} characters at most")
     for word in _WORD.findall(text):
         negated = word[0] in "-!"
-        if test := _test(word[negated:], picture, now):
+        if test := _test(word[1:] if negated else word, picture, now):
             rows = [row for row in rows if not test(row)] if negated else list(filter(test, rows))
     return rows
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from slurmtui.causes.finding import Finding
-from slurmtui.model import FAILURES, Job
+from slurmtui.model import FAILURES, Attempt, Job
 from slurmtui.rows.notes import Notes, is_result
 from slurmtui.rows.row import Fate, Row, position, summed_up
 from slurmtui.rows.successors import Successors
@@ -12,7 +12,7 @@ from slurmtui.store.records import Attempts, Rerun
 
 FLAG_LASTS = 7 * 86400
 
-Findings = Mapping[tuple[int, int], Finding]
+Findings = Mapping[Attempt, Finding]
 
 
 def has_failed(job: Job, uid: int) -> bool:

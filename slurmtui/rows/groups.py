@@ -11,6 +11,8 @@ from slurmtui.model import Job
 from slurmtui.rows.board import Picture
 from slurmtui.rows.row import Row
 
+_STUCK, _SEEN_TO, _RUNNING, _PENDING, _DONE = range(5)  # The order of the groups.
+
 
 class Group(NamedTuple):
     key: str
@@ -46,12 +48,18 @@ def groups_of(row: Row, picture: Picture) -> list[Group]:
     troubled = {job.attempt for job in row.troubled}
     rest = defaultdict(list)
     for job in row.jobs:
-        fate = row.fates.get(job) if row.fates else None
+        fate = row.fate_of(job)
         if fate:
-            rest[1, f"{fate.kind} {fate.job.state if fate.job else picture.finding(job).likeness}"].append(job)
+            rest[_SEEN_TO, f"{fate.kind} {fate.job.state if fate.job else picture.finding(job).likeness}"].append(job)
         elif job.attempt not in flagged:
             again = bool(job.restarts) and not job.ended
-            order = 0 if job.attempt in troubled else 2 if job.running else 3 if job.pending else 4
+            order = _STUCK if job.attempt in troubled else _order_by_state(job)
             why = job.queued.reason if job.pending and job.queued else job.step_exit.bad and job.state == "COMPLETED"
             rest[order, f"{job.state} {again} {why}"].append(job)
     return groups + [Group(f"{order} {key}", tuple(jobs)) for (order, key), jobs in sorted(rest.items())]
+
+
+def _order_by_state(job: Job) -> int:
+    if job.running:
+        return _RUNNING
+    return _PENDING if job.pending else _DONE

@@ -85,11 +85,11 @@ def launch_title(launch: Launch) -> str:
 def _launch_record(number: int, launch: Launch) -> Job:
     status = launch.status or 0
     return Job(
-        number,
-        number,
-        launch.started,
-        launch_title(launch),
-        "FAILED",
+        base=number,
+        raw_id=number,
+        submit=launch.started,
+        name=launch_title(launch),
+        state="FAILED",
         start=launch.started,
         end=launch.ended,
         elapsed=(launch.ended or launch.started) - launch.started,

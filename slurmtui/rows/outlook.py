@@ -1,9 +1,8 @@
 """How a running array is getting on: its rate, its likely finish and its stragglers."""
 
-import time
-
 from slurmtui.model import Job
 from slurmtui.rows.row import Row
+from slurmtui.text import time_or_day
 
 _ENOUGH = 3
 _RECENT = 200
@@ -31,7 +30,7 @@ def outlook(row: Row, now: float) -> str:
     # Those that run are on average half done, and the very last one takes a whole task's time.
     youngest = min(job.used(now) for job in running)
     left = max((waiting + len(running) / 2) / per_second, (typical or 0) - (0 if waiting else youngest))
-    finish = time.strftime("%H:%M" if left < 20 * 3600 else "%d %b", time.localtime(now + min(left, 1e9)))
+    finish = time_or_day(now + min(left, 1e9), now)
     rate = f"{per_second * 3600:,.0f}/h" if per_second * 3600 >= 2 else f"{per_second * 86400:,.0f}/day"
     slow = sum(is_straggler(job, typical, now) for job in running)
     return f"{rate}, ends ~{finish}" + (f", {slow:,} slow" if slow else "")

@@ -18,6 +18,9 @@ class Fate(NamedTuple):
     job: Job | None = None  # That job's latest attempt, once it has been read.
 
 
+NO_FATES: Mapping[Job, Fate] = {}  # Shared, since there may be 100,000 rows.
+
+
 class Row(NamedTuple):
     key: str
     jobs: tuple[Job, ...]
@@ -26,8 +29,8 @@ class Row(NamedTuple):
     counts: Mapping[str, int] | None = None  # By state, for a row of several.
     troubled: tuple[Job, ...] = ()  # Failed, or can never start.
     flagged: tuple[Job, ...] = ()  # Those of them that have no fate.
-    fates: Mapping[Job, Fate] = {}
-    rank: int = 0
+    fates: Mapping[Job, Fate] = NO_FATES
+    rank: int = 0  # Its place in the list: by section, then the latest first, then the highest id.
     members: tuple["Row", ...] = ()
     title: str = ""
     partial: bool = False  # Cut down to the tasks that someone named.
@@ -55,9 +58,12 @@ class Row(NamedTuple):
     def section(self) -> int:
         return (self.rank >> 64) + 1
 
+    def fate_of(self, job: Job) -> Fate | None:
+        return self.fates.get(job) if self.fates else None  # Hashing a record is slow, and few rows have fates.
+
     def latest(self, job: Job) -> Job:
         """The job, or its rerun under another id."""
-        fate = self.fates.get(job) if self.fates else None
+        fate = self.fate_of(job)
         return fate.job if fate and fate.kind == "rerun" and fate.job else job
 
     def attempts(self, job: Job) -> list[Job]:

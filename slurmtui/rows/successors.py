@@ -87,8 +87,9 @@ def _counterpart(row: Row, job: Job) -> Job | None:
         return None
     for other in row.jobs:
         if other.task_id == job.task_id or (other.waiting and job.task_id in other.waiting):
-            doomed = other.state == "CANCELLED" or (other.pending and other in row.troubled)
-            return None if doomed else other if job.task_id is None else other.task(job.task_id)
+            if other.state == "CANCELLED" or (other.pending and other in row.troubled):
+                return None
+            return other if job.task_id is None else other.task(job.task_id)
     return None
 
 

@@ -25,11 +25,13 @@ def job_summary(row: Row, picture: Picture, now: float) -> list[Said]:
     fate = row.fates.get(job)
     if job.pending:
         lines.append((why_waiting(job, picture.snapshot.nodes, now), "failed" if row.flagged else "text"))
-        lines += [(f"To fix: {fix_for(job)}.", "text")] if row.troubled else []
+        if row.troubled:
+            lines.append((f"To fix: {fix_for(job)}.", "text"))
     elif row.troubled or has_failed_step(job):
         finding = picture.finding(job)
-        lines.append((finding.summary, "failed" if row.flagged else "warning" if not row.troubled else "muted"))
-        lines.append((finding.advice, "text") if not (fate and fate.id) else (fate_words(fate), "text"))
+        calm = "muted" if row.troubled else "warning"
+        lines.append((finding.summary, "failed" if row.flagged else calm))
+        lines.append((fate_words(fate) if fate and fate.id else finding.advice, "text"))
     if job.is_launch:
         return [*lines, (f"{job.submit_line} (in {job.work_dir})", "muted")]
     lines.append((_timing(job, now), "muted" if lines else "text"))

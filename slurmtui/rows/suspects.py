@@ -24,7 +24,8 @@ def find_suspects(
             finding = findings.get(job.attempt)
             if finding is None or not job.node_list or job.state == "CANCELLED":
                 continue
-            node = finding.node if finding.node in job.nodes else job.nodes[0] if len(job.nodes) == 1 else ""
+            only_node = job.nodes[0] if len(job.nodes) == 1 else ""
+            node = finding.node if finding.node in job.nodes else only_node
             if finding.hardware and node and (job.end or now) > now - _HARDWARE_COUNTS_FOR:
                 suspects[node] = "a GPU fault" if finding.cause == "gpu-fault" else "a node failure"
             # A pinned job had no chance to fail anywhere else.

@@ -1,12 +1,11 @@
 """Why a pending job waits, in plain words, and whether it can ever start."""
 
 import re
-import time
 from collections.abc import Mapping
 
 from slurmtui import hostlist
-from slurmtui.model import Job, Node
-from slurmtui.text import listed
+from slurmtui.model import Job, Node, out_of_service
+from slurmtui.text import listed, time_or_day
 
 _NEVER = {
     "PartitionTimeLimit": "its time is over the partition's limit",
@@ -65,8 +64,10 @@ def fix_for(job: Job) -> str:
         return "release it"
     if "Account" in reason:
         return "submit it under another account"
-    what = "time" if re.search("Time|Wall", reason) else "memory" if "Mem" in reason else "request"
-    return f"edit its {what}, or its {'QOS' if 'QOS' in reason else 'partition'}"
+    limited_by = "QOS" if "QOS" in reason else "partition"
+    if re.search("Time|Wall", reason):
+        return f"edit its time, or its {limited_by}"
+    return f"edit its {'memory' if 'Mem' in reason else 'request'}, or its {limited_by}"
 
 
 def why_waiting(job: Job, nodes: Mapping[str, Node], now: float) -> str:
@@ -90,8 +91,7 @@ def why_waiting(job: Job, nodes: Mapping[str, Node], now: float) -> str:
         return f"throttled to {job.throttle:,} at a time"
     start = job.queued.estimated_start
     if start and now + 60 < start < now + 60 * 86400:
-        when = time.strftime("%H:%M" if start < now + 20 * 3600 else "%d %b", time.localtime(start))
-        return f"starts ~{when}, {words}"  # First, since a narrow row cuts off the end.
+        return f"starts ~{time_or_day(start, now)}, {words}"  # First, since a narrow row cuts off the end.
     return words
 
 
@@ -103,7 +103,7 @@ def _awaited(job: Job, status: str) -> str:
 def _pin_trouble(job: Job, nodes: Mapping[str, Node]) -> str:
     assert job.queued
     pinned = hostlist.expand(job.queued.required_nodes)
-    if out := [nodes[name] for name in pinned if name in nodes and not nodes[name].in_service]:
+    if out := out_of_service(pinned, nodes):
         return f"pinned to {out[0].name}, {out[0].state}"
     if pinned and job.queued.reason.startswith(("Resources", "Priority", "ReqNodeNotAvail", "Nodes required")):
         return f"pinned to {job.queued.required_nodes}, busy"

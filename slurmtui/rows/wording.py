@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from slurmtui import hostlist
-from slurmtui.model import FAILURES, UNKNOWN, WAITING, Job
+from slurmtui.model import FAILURES, UNKNOWN, WAITING, Job, out_of_service
 from slurmtui.rows.board import Picture
 from slurmtui.rows.groups import by_cause
 from slurmtui.rows.row import Fate, Row
@@ -33,8 +33,11 @@ def has_failed_step(job: Job) -> bool:
 
 
 def job_mark(job: Job, row: Row) -> Said:
-    if fate := row.fates.get(job) if row.fates else None:
-        return ("↻", state_mark(fate.job.state)[1] if fate.job else "muted") if fate.id else ("×", "muted")
+    fate = row.fate_of(job)
+    if fate and fate.id:
+        return "↻", state_mark(fate.job.state)[1] if fate.job else "muted"
+    if fate:
+        return "×", "muted"
     if job.state != "COMPLETED" and not job.running and job in row.flagged:
         return "✗", "failed"
     if has_failed_step(job):
@@ -64,12 +67,14 @@ def short_state(state: str) -> str:
 def row_state(row: Row) -> Said:
     """For an array, the count of what matters most: its flagged tasks, else those in its overall state."""
     if row.counts is None:
-        return short_state(row.state), "failed" if row.flagged else "muted" if row.fates else state_mark(row.state)[1]
+        role = "muted" if row.fates else state_mark(row.state)[1]
+        return short_state(row.state), "failed" if row.flagged else role
     if row.flagged:
         states = {job.state for job in row.flagged}
         state = short_state(states.pop()) if len(states) == 1 else "FAILED"
         return f"{sum(job.weight for job in row.flagged):,} {state}", "failed"
-    count, role = row.counts.get(row.state), "muted" if row.state in FAILURES else state_mark(row.state)[1]
+    count = row.counts.get(row.state)
+    role = "muted" if row.state in FAILURES else state_mark(row.state)[1]
     whole = len(row.counts) == 1 and row.state in ("COMPLETED", "CANCELLED")
     return (short_state(row.state) if whole or not count else f"{count:,} {short_state(row.state)}"), role
 
@@ -82,7 +87,7 @@ def fate_words(fate: Fate, of_array: bool = False) -> str:
 
 
 def job_why(job: Job, row: Row, picture: Picture, now: float) -> Said:
-    fate = row.fates.get(job) if row.fates else None
+    fate = row.fate_of(job)
     if fate and fate.id:
         return fate_words(fate), "muted"
     if job.pending:
@@ -99,21 +104,22 @@ def job_why(job: Job, row: Row, picture: Picture, now: float) -> Said:
         return picture.finding(job).summary, "warning"
     if job.state in FAILURES or (job.state == "CANCELLED" and (fate or job in row.flagged)):
         return picture.finding(job).summary, "text" if job in row.flagged else "muted"
-    if near := near_time_limit(job, now):
+    if near := _near_time_limit(job, now):
         return f"{near} · {job.node_list}", "warning"
     original = picture.notes.original(job)
-    history = f"rerun of {original}" if original else f"attempt {job.restarts + 1}" if job.restarts else ""
+    attempt = f"attempt {job.restarts + 1}" if job.restarts else ""
+    history = f"rerun of {original}" if original else attempt
     return " · ".join(filter(None, (job.node_list, history))), "text" if job.running else "muted"
 
 
-def pinned_out_of_service(job: Job, picture: Picture) -> bool:
-    nodes, pinned = picture.snapshot.nodes, hostlist.expand(job.queued.required_nodes if job.queued else "")
-    return any(name in nodes and not nodes[name].in_service for name in pinned)
+def _pinned_out_of_service(job: Job, picture: Picture) -> bool:
+    pinned = hostlist.expand(job.queued.required_nodes if job.queued else "")
+    return bool(out_of_service(pinned, picture.snapshot.nodes))
 
 
 def pending_why(jobs: Sequence[Job], row: Row, picture: Picture, now: float) -> Said:
     """For tasks that wait together, though each may have a pin of its own."""
-    job = next((job for job in jobs if pinned_out_of_service(job, picture)), jobs[0])
+    job = next((job for job in jobs if _pinned_out_of_service(job, picture)), jobs[0])
     why, role = job_why(job, row, picture, now)
     pins = {each.queued.required_nodes for each in jobs if each.queued}
     if len(pins) > 1 and job.queued:
@@ -121,7 +127,7 @@ def pending_why(jobs: Sequence[Job], row: Row, picture: Picture, now: float) -> 
     return why, role
 
 
-def near_time_limit(job: Job, now: float) -> str:
+def _near_time_limit(job: Job, now: float) -> str:
     if job.state == "RUNNING" and job.time_limit and (used := job.used(now)) >= _NEAR_LIMIT * job.time_limit:
         return f"{minutes(max(0, job.time_limit - used))} left"
     return ""
@@ -137,9 +143,10 @@ def row_why(row: Row, picture: Picture, now: float) -> Said:
     running = [job for job in row.jobs if job.running]
     fates = list(dict.fromkeys(fate_words(fate, of_array=True) for fate in row.fates.values() if fate.id))
     pending = [job for job in row.jobs if job.pending]
-    if running and not any(pinned_out_of_service(job, picture) for job in pending):
+    if running and not any(_pinned_out_of_service(job, picture) for job in pending):
         nodes = hostlist.compress({node for job in running[:_MOST_NODES] for node in job.nodes[:_MOST_NODES]})
-        return " · ".join([*fates[:1], nodes + "…" * (len(running) > _MOST_NODES)]), "text"
+        more = "…" if len(running) > _MOST_NODES else ""
+        return " · ".join([*fates[:1], nodes + more]), "text"
     if pending:
         return pending_why(pending, row, picture, now)
     if fates:

@@ -4,16 +4,15 @@ import asyncio
 import os
 import select
 import signal
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 
 from slurmtui import crashes
 from slurmtui.monitor.monitor import Monitor
+from slurmtui.notices import say
 from slurmtui.rows.arrange import View
 from slurmtui.settings.theme import Theme
-from slurmtui.text import clean
 from slurmtui.ui import textual_fixes
 from slurmtui.ui.app import SlurmtuiApp
 
@@ -64,7 +63,7 @@ def run_dashboard(monitor: Monitor, view: View, theme_name: str, theme: Theme, c
         with suppress(OSError):
             os.write(1, _RESTORE_TITLE)
     if rerun := app.dashboard.pending_rerun:
-        print(f"slurmtui: {clean(rerun.last_words)}", file=sys.stderr)
+        say(rerun.last_words)
     if app._exception:
         crashes.caught.append(app._exception)
     if signals:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from slurmtui.context import Context
 from slurmtui.errors import BadInput, SlurmUnavailable
 from slurmtui.indices import Indices
-from slurmtui.model import Job
+from slurmtui.model import Job, one_per_submit
 from slurmtui.rows.row import Row
 from slurmtui.sbatch.options import value_of
 from slurmtui.sbatch.submit_line import parse_submit_line
@@ -52,7 +52,7 @@ class Arrays:
 
     def _learn_declared(self, row: Row, present: Indices, has_accounting: bool) -> None:
         job = next((job for job in row.records if job.submit_line), row.jobs[0])
-        rounds = list({each.submit: each for each in (*row.records, job)}.values())
+        rounds = one_per_submit([*row.records, job])
         recorded = self._context.store.submission(rounds) is not None
         with suppress(SlurmUnavailable):  # It is tried again.
             if recorded or job.submit_line:

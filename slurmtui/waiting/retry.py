@@ -7,7 +7,7 @@ from contextlib import suppress
 from slurmtui import hostlist
 from slurmtui.errors import SlurmUnavailable
 from slurmtui.ids import JobRef, compact_ids, parse_refs
-from slurmtui.model import Job
+from slurmtui.model import Attempt, Job, out_of_service
 from slurmtui.resubmit.execute import carry_out
 from slurmtui.resubmit.facts import gather
 from slurmtui.resubmit.plan import Choices, Facts, Plan
@@ -28,7 +28,7 @@ class Retries:
         self._say = say
         self._tries = Counter[str]()  # By id. A rerun under a new id takes over the count.
         self._followed: set[str] = set()
-        self.declined: dict[tuple[int, int], str] = {}
+        self.declined: dict[Attempt, str] = {}
 
     def is_replaced(self, job: Job) -> bool:
         """Whether a rerun under another id now stands for the job."""
@@ -48,7 +48,7 @@ class Retries:
             return ""
         if queued.held and job in picture.row_of(job).troubled:
             return "its rerun could not be set up, and is left held"
-        trouble = _out_of_service(hostlist.expand(queued.required_nodes), picture) if self._tries[job.id] else ""
+        trouble = _node_trouble(hostlist.expand(queued.required_nodes), picture) if self._tries[job.id] else ""
         return trouble and f"its rerun is left pending: {trouble}"
 
     def rerun(self, failed: Sequence[Job]) -> list[JobRef]:
@@ -79,7 +79,7 @@ class Retries:
         self._decline(list(refused), "; ".join(facts.refusals))
         for source in facts.sources:
             for job in source.jobs if self._choices.nodes == "same" else ():
-                if trouble := _out_of_service(job.nodes, facts.picture):
+                if trouble := _node_trouble(job.nodes, facts.picture):
                     self._decline([job], trouble)
             if own := tuple(job for job in source.jobs if job.attempt not in self.declined):
                 plan = make_plan(facts._replace(sources=[source._replace(jobs=own)], refusals=[]), self._choices)
@@ -123,7 +123,6 @@ def _objection(plan: Plan) -> str:
     return doubts and f"--retry makes only exact reruns, and slurmtui resubmit can ask you about this one. {doubts}"
 
 
-def _out_of_service(names: Sequence[str], picture: Picture) -> str:
-    nodes = picture.snapshot.nodes
-    out = [f"{name} is {nodes[name].state}" for name in names if name in nodes and not nodes[name].in_service]
+def _node_trouble(names: Sequence[str], picture: Picture) -> str:
+    out = [f"{node.name} is {node.state}" for node in out_of_service(names, picture.snapshot.nodes)]
     return f"{listed(out)}; --nodes other lets it run elsewhere" if out else ""

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from slurmtui.model import Job
+from slurmtui.model import Attempt, Job
 from slurmtui.rows.waiting import DEPENDENCY_TERM, never_starts, why_waiting
 
 
-def find_stuck(queued: Sequence[Job], uid: int) -> dict[tuple[int, int], str]:
+def find_stuck(queued: Sequence[Job], uid: int) -> dict[Attempt, str]:
     """Return the reason for each attempt. Slurm marks only the first link of a broken chain."""
     found = {job: why_waiting(job, {}, 0) for job in queued if never_starts(job, uid)}
     if not found:

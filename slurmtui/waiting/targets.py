@@ -46,7 +46,7 @@ class Targets:
         self._resolve_raw_ids(picture)
         tally = Tally([], [])
         for number, refs in self._refs.items():
-            row = picture.by_key.get(str(number) if number > 0 else f"launch{number}")
+            row = picture.by_key.get(refs[0].base_id)
             if row and number not in self._matched and any(map(self._matches, row.jobs)):
                 self._matched.add(number)
             if row and number in self._matched:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from slurmtui.context import Context
 from slurmtui.errors import BadInput
 from slurmtui.ids import JobRef
-from slurmtui.model import UNKNOWN, Job
+from slurmtui.model import UNKNOWN, Attempt, Job
 from slurmtui.polling.schedule import Schedule, backing_off
 from slurmtui.rows.waiting import why_waiting
 from slurmtui.text import listed
@@ -56,8 +56,8 @@ class Waiter:
         self._retries: Retries | None = None
         self._tally = Tally([], [])
         self._tallied: object = None
-        self._stuck: dict[tuple[int, int], str] = {}
-        self._stuck_since: dict[tuple[int, int], float] = {}
+        self._stuck: dict[Attempt, str] = {}
+        self._stuck_since: dict[Attempt, float] = {}
         self._counts = Counter[str]()
         self._reported: set[object] = set()
         self._unsettled = False  # Time alone may bring a verdict.
@@ -171,11 +171,9 @@ class Waiter:
 
     def _diagnose(self, failed: Sequence[Job]) -> None:
         if unread := [job for job in failed if job.attempt not in self._survey.findings]:
-            from slurmtui.watch.inspector import Inspector
+            from slurmtui.watch.inspector import read_causes
 
-            inspector = Inspector(self._survey)
-            inspector.ask(job for job in unread if (job.id, job.attempt) not in self._reported)
-            inspector.wait()
+            read_causes(self._survey, [job for job in unread if (job.id, job.attempt) not in self._reported])
             self._survey.redraw(only_if_new=True)
 
     def _retry(self, retries: "Retries", due: Sequence[Job]) -> None:

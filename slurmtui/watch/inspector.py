@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from slurmtui.errors import SlurmUnavailable
-from slurmtui.model import Job
+from slurmtui.model import Attempt, Job
 from slurmtui.watch.survey import Survey
 
 MOST_UNASKED = 5000  # More are read only when they come on screen: these are shared file systems.
@@ -21,9 +21,9 @@ class Inspector:
     def __init__(self, survey: Survey, publish: Callable[[], None] = lambda: None) -> None:
         self._survey = survey
         self._publish = publish
-        self._waiting: OrderedDict[tuple[int, int], Job] = OrderedDict()
-        self._reading: dict[tuple[int, int], float] = {}  # When each read began.
-        self._again: dict[tuple[int, int], Job] = {}
+        self._waiting: OrderedDict[Attempt, Job] = OrderedDict()
+        self._reading: dict[Attempt, float] = {}  # When each read began.
+        self._again: dict[Attempt, Job] = {}
         self._readers = 0
         self._changed = threading.Condition()
 
@@ -93,3 +93,11 @@ class Inspector:
             attempt, job = self._waiting.popitem(last=False)
             self._reading[attempt] = time.monotonic()
             return job
+
+
+def read_causes(survey: Survey, jobs: Iterable[Job]) -> bool:
+    """Diagnose jobs and wait for it. Return False if a file system did not answer for some."""
+    inspector = Inspector(survey)
+    inspector.ask(jobs)
+    inspector.wait()
+    return not inspector.busy

@@ -9,7 +9,7 @@ from slurmtui import hostlist
 from slurmtui.causes.finding import Finding
 from slurmtui.context import Context
 from slurmtui.errors import CannotSave, SlurmUnavailable
-from slurmtui.model import Job, Step
+from slurmtui.model import Attempt, Job, Step
 from slurmtui.polling.ledger import Records
 from slurmtui.polling.poller import Poller
 from slurmtui.rows.board import Board, Picture
@@ -18,7 +18,7 @@ from slurmtui.rows.notes import Notes
 from slurmtui.store.records import attempt_key, base_of
 
 if TYPE_CHECKING:
-    from slurmtui.logs.find import Found
+    from slurmtui.logs.found import Found
 
 _MOST_ROUNDS = 8
 _MOST_STEP_JOBS = 50
@@ -29,7 +29,7 @@ class Survey:
         self.context = context
         self.poller = Poller(context.cluster, history, publish)
         self.picture = Picture()
-        self.findings: dict[tuple[int, int], Finding] = {}
+        self.findings: dict[Attempt, Finding] = {}
         self.named: set[int] = set()  # Jobs that the user asked for by id.
         self._board = Board(context.cluster.uid, self._dependency)
         self._notes: Notes | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from slurmtui.model import FAILURES, FINAL, Job
+from slurmtui.model import FAILURES, FINAL, Attempt, Job
 from slurmtui.monitor.pulses import Vitals
 from slurmtui.rows.arrange import View
 from slurmtui.rows.board import Picture
@@ -27,12 +27,12 @@ class JobsPane(ListPane):
     def __init__(self, palette: Palette, key: str, touched: Touched) -> None:
         super().__init__(palette, key, touched)
         self.marked: dict[str, None] = {}  # Row keys, in the order of marking.
-        self.memory_warnings: dict[tuple[int, int], str] = {}
+        self.memory_warnings: dict[Attempt, str] = {}
         self._widths = ColumnWidths()
         self._columns: dict[str, int] = {}
         self._written: dict[int, list[Line]] = {}  # So that a move of the cursor writes no row again.
         self._picture, self._now = Picture(), 0.0
-        self._vitals: Mapping[tuple[int, int], Vitals] = {}
+        self._vitals: Mapping[Attempt, Vitals] = {}
 
     @property
     def row(self) -> Row | None:
@@ -74,7 +74,7 @@ class JobsPane(ListPane):
             jobs += _running(row)[:4]
         return jobs
 
-    def draw(self, picture: Picture, view: View, vitals: Mapping[tuple[int, int], Vitals], now: float) -> None:
+    def draw(self, picture: Picture, view: View, vitals: Mapping[Attempt, Vitals], now: float) -> None:
         self._picture, self._vitals, self._now = picture, vitals, now
         if not self._written:
             self._widths.measure([*self.rows[:_ROWS_MEASURED], *(self.rows[index] for index in self.in_view)])

@@ -67,8 +67,8 @@ class LogPane(Pane):
 
     def set_job(self, job: Job | None, picture: Picture) -> None:
         before, self.job, self._picture = self.job, job, picture
-        same = job and before and (job.attempt, job.id) == (before.attempt, before.id)
-        if same and job and before and job.state == before.state:
+        same = _identity(job) == _identity(before)
+        if job and before and same and job.state == before.state:
             self._open()
             return
         self._search.set()
@@ -153,3 +153,8 @@ class LogPane(Pane):
             scope += tabs
         foot = [(" written after the job ended ·", "warning")] if shown and shown.overwritten else []
         self.frame("Log", scope, [], [*foot, (f" {self.status} ", "muted")] if self.status else foot)
+
+
+def _identity(job: Job | None) -> object:
+    """The tasks of a range share an attempt, and differ in their ids."""
+    return job and (job.attempt, job.id)

@@ -12,9 +12,10 @@ from slurmtui.logs.find import Finder
 from slurmtui.logs.patterns import ANY, aside_name, escape, expand, is_unique, log_patterns, tagged
 from slurmtui.logs.script_logs import script_logs
 from slurmtui.model import Job, Queued
+from slurmtui.rows.notes import Notes
 from slurmtui.sbatch.options import Option
 from slurmtui.store.files import Folder
-from slurmtui.store.records import Sighting, Submission
+from slurmtui.store.records import Launch, Sighting, Submission
 from slurmtui.store.store import Store
 
 JOB = Job(47, 47, 1798840281, "fit", "FAILED", work_dir="/w", node_list="gpu[1-2]")
@@ -219,6 +220,15 @@ def test_a_failed_launch_has_its_wrapper_logs(work):
     work.write("5%j.stdout", "5%j.stderr")
     job = work.job(base=-1, raw_id=-1, start=None, stdout=escape("5%j.stdout"), stderr=escape("5%j.stderr"))
     assert work.names(work.finder.find(job).telling) == ["5%j.stderr", "5%j.stdout"]
+
+
+@pytest.mark.parametrize("home", ["50%j", "LAB\\ada", "LAB\\50%j"])
+def test_a_failed_launch_has_its_logs_whatever_the_home_is_called(work, home):
+    work.write(f"{home}/out", f"{home}/err")
+    logs = str(work.path / home / "out"), str(work.path / home / "err")
+    work.store.save("launches", {"7": Launch(["go"], str(work.path), work.now, *logs, ended=work.now, status=1)})
+    (job,) = Notes(work.store).failed_launches()[-7]
+    assert {file.path for file in work.finder.find(job).files} == set(logs)
 
 
 @pytest.mark.parametrize(("printed", "blamed"), [("47\n", True), ("47\n48\n", False)])

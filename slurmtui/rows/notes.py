@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from slurmtui.causes.finding import Finding
+from slurmtui.logs.patterns import escape
 from slurmtui.model import Exit, Job
 from slurmtui.store.files import unique_name
 from slurmtui.store.records import Attempts, Dismissal, Launch, Rerun, base_of, name_attempts
@@ -96,8 +97,8 @@ def _launch_record(number: int, launch: Launch) -> Job:
         exit=Exit(signal=-status) if status < 0 else Exit(status),
         work_dir=launch.folder,
         submit_line=" ".join(launch.command),
-        stdout=launch.stdout.replace("%", "%%"),
-        stderr=launch.stderr.replace("%", "%%"),
+        stdout=escape(launch.stdout),
+        stderr=escape(launch.stderr),
     )
 
 

@@ -78,6 +78,8 @@ def test_without_the_database_the_queue_goes_on_and_no_job_is_missed(lab, user, 
     user.wait_ended(old)
     screen = user.tmux("slurmtui", size=WIDE)
     screen.wait_for("Jobs · last day")
+    # sacct gives up on a frozen database too, but later than the header has to say so.
+    reason = "sacct (did not answer|has not answered)" if fault == "frozen" else "sacct|database"
     with getattr(lab, fault)("slurmdbd"):
         late = user.tmux("slurmtui", size=WIDE)
         listing = user.popen("slurmtui", "list")
@@ -85,7 +87,7 @@ def test_without_the_database_the_queue_goes_on_and_no_job_is_missed(lab, user, 
         screen.keys("C-r")
         for each in (screen, late):
             each.wait_for(row(new, "FAILED"))
-            each.wait_for(re.compile(r"stale( <1m| \dm)? history: .*(sacct|database)"))
+            each.wait_for(re.compile(rf"stale( <1m| \dm)? history: .*({reason})"))
         out, error = listing.communicate(timeout=60)
         assert (listing.returncode, out, error.count("\n")) == (3, "", 1), error
         assert user.json("list", new)[0]["state"] == "FAILED"

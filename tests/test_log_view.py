@@ -205,6 +205,15 @@ async def test_a_huge_log_opens_at_its_end_and_survives_being_overwritten(app: V
 
 
 @on_screen
+async def test_a_log_that_is_rewritten_longer_loses_its_mark_and_is_followed(app: Viewer) -> None:
+    app.open(numbered(20), mark=0)
+    await app.shows(0, "▸line 1")
+    with app.file.open("r+b") as file:  # The same file, and at no moment shorter.
+        file.write(numbered(40).replace(b"line", b"step"))
+    await app.shows(-1, " step 40", "following")
+
+
+@on_screen
 async def test_a_log_may_come_late_go_and_be_replaced(app: Viewer) -> None:
     app.view.show(str(app.file), mark=0)
     await app.shows(0, " Cannot show this log: no such", "no such file")

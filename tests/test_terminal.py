@@ -99,6 +99,10 @@ def test_any_size_is_survived_and_40x10_is_usable(me):
     assert screen.exit_status() == 0
 
 
+def test_on_too_few_lines_the_hints_give_way_to_the_header(me):
+    me.pty("slurmtui", "--demo", size=(80, 1)).wait_for("3 to triage")
+
+
 @pytest.mark.parametrize("env", [{"NO_COLOR": "1"}, {"TERM": "xterm"}, {"TERM": "screen"}], ids=str)
 def test_a_terminal_gets_only_the_colours_that_it_has(me, env):
     terminal = dashboard(me, env={"COLORTERM": None, **env})

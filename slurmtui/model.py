@@ -10,7 +10,9 @@ from slurmtui.units import parse_size
 
 FAILURES = frozenset({"FAILED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL", "DEADLINE", "PREEMPTED"})
 FINAL = FAILURES | {"COMPLETED", "CANCELLED"}
-WAITING = frozenset({"PENDING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"})
+WAITING = frozenset(
+    {"PENDING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT", "EXPEDITING"}
+)
 # Ours, not Slurm's: the job has left the queue and accounting has not said how it ended.
 UNKNOWN = "UNKNOWN"
 

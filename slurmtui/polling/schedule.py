@@ -12,6 +12,7 @@ from slurmtui.polling.poller import Poller
 ACTIVE_INTERVAL = 8.5  # With jitter and the call itself, a failure shows within 10 s.
 RESTING_INTERVAL = 26.5  # Leaves room in 3 calls a minute for accounting and the nodes.
 REST_AFTER = 300
+_BUSY_INTERVAL = 24  # For history and nodes, however often the queue changes. Failures show from the queue alone.
 _SLOW_INTERVAL = 240
 _LONGEST_BACK_OFF = 60
 
@@ -105,7 +106,7 @@ class Schedule:
             forced = self._accounting.sleep(back_off or _SLOW_INTERVAL, least)
 
     def _is_due(self, last_read: float, changed: bool) -> bool:
-        return (changed and not self.resting) or time.monotonic() - last_read >= _SLOW_INTERVAL
+        return time.monotonic() - last_read >= (_BUSY_INTERVAL if changed and not self.resting else _SLOW_INTERVAL)
 
     def _worth_asking(self) -> frozenset[int]:
         """With the user away, only what can change a flag: an unknown end, or who cancelled a job."""

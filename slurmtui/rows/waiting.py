@@ -25,7 +25,7 @@ _HELD_BY_SLURM = {
     "JobHoldMaxRequeue": "held after too many requeues",
 }
 _WAITS = {
-    "": "not looked at yet",
+    "": "waits its turn",
     "Priority": "behind other jobs",
     "Resources": "waits for free nodes",
     "BeginTime": "waits for its start time",
@@ -45,12 +45,20 @@ def never_starts(job: Job, uid: int) -> bool:
     if not (job.pending and job.queued):
         return False
     reason = job.queued.reason
-    if reason == "PartitionNodeLimit" and job.queued.required_nodes:
-        return False  # Slurm also says this of a pinned node that is drained.
     if reason == "JobHeldAdmin":
         return uid != 0  # Root's own holds read so.
-    blocked = reason in _NEVER or reason in _HELD_BY_SLURM or reason == "DependencyNeverSatisfied"
-    return blocked or job.state == "SPECIAL_EXIT" or bool(_ONE_JOB_LIMIT.fullmatch(reason))
+    blocked = reason in _HELD_BY_SLURM or reason == "DependencyNeverSatisfied" or job.state == "SPECIAL_EXIT"
+    # For a job in several partitions Slurm gives the reason of any one of them.
+    return blocked or (bool(_misfit(job)) and ("," not in job.partition or reason.startswith("Invalid")))
+
+
+def _misfit(job: Job) -> str:
+    """What is wrong with the request itself, which no wait can mend."""
+    assert job.queued
+    reason = job.queued.reason
+    if reason == "PartitionNodeLimit" and job.queued.required_nodes:
+        return ""  # Slurm also says this of a pinned node that is drained.
+    return f"outside {_limit_named(reason)}" if _ONE_JOB_LIMIT.fullmatch(reason) else _NEVER.get(reason, "")
 
 
 def fix_for(job: Job) -> str:
@@ -76,11 +84,11 @@ def why_waiting(job: Job, nodes: Mapping[str, Node], now: float) -> str:
     reason = job.queued.reason
     if reason == "DependencyNeverSatisfied":
         return f"never starts: needs {_awaited(job, 'failed') or 'a job that failed'}"
-    if reason in _NEVER:
-        return f"never starts: {_NEVER[reason]}"
+    if misfit := _misfit(job):
+        return f"{'never starts' if never_starts(job, uid=-1) else 'in one of its partitions'}: {misfit}"
     if reason in _HELD_BY_SLURM:
         return _HELD_BY_SLURM[reason]
-    if job.queued.held and not _ONE_JOB_LIMIT.fullmatch(reason):
+    if job.queued.held:
         return "held"
     if reason == "Dependency":
         return f"waits for {_awaited(job, 'unfulfilled') or 'its namesake'}"
@@ -113,8 +121,11 @@ def _pin_trouble(job: Job, nodes: Mapping[str, Node]) -> str:
 def _limit(reason: str) -> str:
     if reason.startswith(("ReqNodeNotAvail", "Nodes required")):
         return "its nodes are reserved" if "eserved for maintenance" in reason else "its nodes are not available"
-    if not (found := _LIMIT.fullmatch(reason)):
-        return reason
+    return f"at {_limit_named(reason)}" if _LIMIT.fullmatch(reason) else reason
+
+
+def _limit_named(reason: str) -> str:
+    found = _LIMIT.fullmatch(reason)
+    assert found
     what = re.sub(r"(?<=[a-zA-Z])(?=[A-Z][a-z])", " ", found[2]).lower().replace("wall duration", "time")
-    limit = f"the {'QOS' if found[1] == 'QOS' else 'account'} limit on {what}"
-    return f"never starts: outside {limit}" if _ONE_JOB_LIMIT.fullmatch(reason) else f"at {limit}"
+    return f"the {'QOS' if found[1] == 'QOS' else 'account'} limit on {what}"

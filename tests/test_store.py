@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -269,3 +270,18 @@ def test_records_expire_after_90_days_except_those_still_needed(tmp_path, monkey
         assert len(store.blobs.names()) == len(os.listdir(state / "claims")) == len(kept)
     assert store.actions.get("pins", "bench") and log.read_text() == "the user's own"
     assert [path.name for path in state.rglob(".*")] == [".unreadable-x.json"]
+
+
+def test_expiry_holds_only_one_run_of_ids_in_memory_at_a_time(tmp_path):
+    def peak(runs):
+        for run in range(runs):
+            sightings = {f"{run * 10_000 + at}@{T}": {"name": "fit"} for at in range(500)}
+            opened(tmp_path / str(runs)).shard(run * 10_000).put("sightings", sightings)
+        tracemalloc.start()
+        try:
+            expire(opened(tmp_path / str(runs)), ())
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(12) < 2 * peak(2)

@@ -33,6 +33,7 @@ def expire(store: Store, live: Collection[int]) -> None:
         in_use |= set(shard.items("scripts").values())
         for submission in shard.items("submissions").values():
             in_use |= {submission.get("script"), submission.get("environment")}
+        store.unload_shards(spared)  # Or three months of records would be in memory at once.
     # A record that could not be read may still need its blobs.
     for name in [] if store.problems else store.blobs.names():
         if name not in in_use and store.blobs.age(name) > KEEP_FOR:

@@ -1,4 +1,4 @@
-"""Times the commands and the screen's features on a large lab, beside the bare Slurm calls. Needs root.
+"""Times the commands and the screen's features on a large lab, beside the bare Slurm calls. Needs root and Slurm 24.11.
 
 python -m benchmarks.features PATH/TO/slurmtui
 """
@@ -19,7 +19,7 @@ from slurmtui.store.store import Store
 HERE = Path(__file__).parent
 LAB = HERE.parent / "tests/lab/slurm-lab"
 FIELDS = "JobID,JobIDRaw,JobName,State,ExitCode,DerivedExitCode,Partition,Account,QOS,Submit,Start,End,ElapsedRaw"
-FIELDS += ",TimelimitRaw,NodeList,AllocTRES,ReqTRES,WorkDir,SubmitLine"
+FIELDS += ",TimelimitRaw,NodeList,AllocTRES,ReqTRES,WorkDir,SubmitLine,FailedNode,StdOut,StdErr,Restarts"
 SACCT = ["sacct", "-XDnp", "--noconvert", "-o", FIELDS]
 TRACEBACK = "Traceback (most recent call last):\n  File \"train.py\", line 8\nKeyError: 'lr'\n"
 # Every file call in the lab's home takes 2 ms more, as on NFS.

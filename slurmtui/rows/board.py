@@ -1,6 +1,5 @@
 """Turning snapshots into rows, redoing only what changed."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
@@ -16,6 +15,7 @@ from slurmtui.rows.notes import Notes
 from slurmtui.rows.row import ENDED, Row, rows_of, summed_up
 from slurmtui.rows.successors import Successors
 from slurmtui.rows.suspects import find_suspects
+from slurmtui.turns import give_way
 
 _ROWS_BETWEEN_PAUSES = 200
 
@@ -107,7 +107,7 @@ class Board:
                 self._remove(row.key)
                 self._add(row)
             if count % _ROWS_BETWEEN_PAUSES == 0:
-                time.sleep(0.0002)  # Lets the screen's thread answer keys.
+                give_way()
 
     def _add(self, row: Row) -> None:
         if troubled := tuple([job for job in row.jobs if job.state != "COMPLETED" and is_troubled(job, self._uid)]):

@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from sys import intern
@@ -11,6 +10,7 @@ from typing import TypeVar
 
 from slurmtui.errors import BadInput, SlurmUnavailable
 from slurmtui.model import Exit, Tres, parse_tres
+from slurmtui.turns import give_way
 from slurmtui.units import parse_duration, parse_size
 
 Record = TypeVar("Record")
@@ -37,7 +37,7 @@ def table(chunks: Iterable[bytes], width: int, parse: Callable[[Sequence[str]], 
         except (ValueError, BadInput) as error:
             raise SlurmUnavailable(f"{program} printed a row that cannot be read ({error})") from error
         if count % _ROWS_BETWEEN_PAUSES == 0:
-            time.sleep(0.0002)  # Hands the interpreter to the screen's thread, which otherwise lags by 50 ms.
+            give_way()
     return records
 
 

@@ -10,6 +10,7 @@ from textual.app import App, ComposeResult
 from slurmtui.monitor.monitor import Monitor
 from slurmtui.rows.arrange import View
 from slurmtui.settings.theme import Theme, load_theme
+from slurmtui.turns import screen_is_up
 from slurmtui.ui.canvas import Canvas
 from slurmtui.ui.dashboard import Dashboard
 from slurmtui.ui.log_rows import LogStyles
@@ -51,6 +52,7 @@ class SlurmtuiApp(App[None]):
     def on_mount(self) -> None:
         ui, monitor = self.dashboard, self.dashboard.monitor
         self.screen.styles.overflow_y = "hidden"
+        screen_is_up.set()
         self.use_theme(ui.palette.theme)
         monitor.on_picture = self._announce_picture
         monitor.on_failures = lambda _: ui.later(self._ring)

@@ -1,12 +1,10 @@
 """What Slurm says about jobs and nodes, as immutable records. Time is seconds, memory bytes, unknown None."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
 from slurmtui import hostlist
 from slurmtui.indices import Indices
-from slurmtui.units import parse_size
 
 FAILURES = frozenset({"FAILED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL", "DEADLINE", "PREEMPTED"})
 FINAL = FAILURES | {"COMPLETED", "CANCELLED"}
@@ -42,18 +40,6 @@ class Tres(NamedTuple):
     memory: int = 0
     gpus: int = 0
     nodes: int = 0
-
-
-@lru_cache(maxsize=4096)
-def parse_tres(text: str) -> Tres:
-    amounts = dict(pair.partition("=")[::2] for pair in text.split(","))
-
-    def count(name: str) -> int:
-        return parse_size(amounts.get(name) or "0", bare=1)  # Large counts come as 1.50K.
-
-    # Typed GPUs repeat the untyped count, but a site may track only the types.
-    gpus = count("gres/gpu") or sum(count(name) for name in amounts if name.startswith("gres/gpu:"))
-    return Tres(count("cpu"), parse_size(amounts.get("mem") or "0"), gpus, count("node"))
 
 
 class Queued(NamedTuple):
@@ -163,6 +149,18 @@ class Job(NamedTuple):
         return self.in_queue and self.state not in FINAL and self.state not in WAITING
 
     @property
+    def held(self) -> bool:
+        return bool(self.pending and self.queued and self.queued.held)
+
+    @property
+    def dependency(self) -> str:
+        return self.queued.dependency if self.queued else ""
+
+    @property
+    def memory_per_node(self) -> int:
+        return self.tres.memory // max(1, self.tres.nodes)
+
+    @property
     def interactive(self) -> bool:
         if self.queued:
             return not self.queued.batch
@@ -218,6 +216,10 @@ class Node(NamedTuple):
     partitions: tuple[str, ...] = ()
     total: Tres = Tres()
     allocated: Tres = Tres()
+
+    def is_in(self, partitions: str) -> bool:
+        """Whether it is in any partition of a list such as `cpu,gpu`."""
+        return not set(partitions.split(",")).isdisjoint(self.partitions)
 
 
 def out_of_service(names: Iterable[str], nodes: Mapping[str, Node]) -> list[Node]:

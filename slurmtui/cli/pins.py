@@ -89,9 +89,9 @@ def _node(name: str, nodes: "Mapping[str, Node] | None") -> dict[str, str]:
 
 def _run(key: str, run: "PinRun", jobs: "Sequence[Job]") -> dict[str, Any]:
     from slurmtui.model import UNKNOWN
-    from slurmtui.resubmit.pins import attempts_of, submit_of
+    from slurmtui.resubmit.pins import attempts_of
     from slurmtui.rows.row import rows_of, summed_up
-    from slurmtui.store.records import base_of
+    from slurmtui.store.records import base_of, submit_of
 
     attempts = attempts_of(key, jobs)
     state = summed_up(rows_of(attempts)[0]).state if attempts else UNKNOWN

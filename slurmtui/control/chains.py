@@ -16,7 +16,7 @@ def other_links(jobs: Sequence[Job], queue: Sequence[Job]) -> list[Job]:
     for job in live:
         namesakes[job.name].add(job.base)
     for job in live:
-        dependency = job.queued.dependency if job.queued else ""
+        dependency = job.dependency
         awaited = {int(number) for _, number, *_ in DEPENDENCY_TERM.findall(dependency)}
         if "singleton" in dependency:
             awaited.add(max((base for base in namesakes[job.name] if base < job.base), default=job.base))

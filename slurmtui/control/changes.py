@@ -98,16 +98,19 @@ def signal(survey: Survey, jobs: Sequence[Job], name: str) -> str:
     )
 
 
-def is_held(job: Job) -> bool:
-    return bool(job.pending and job.queued and job.queued.held)
-
-
 def _is_pending(job: Job) -> bool:
     return job.pending
 
 
 def hold(survey: Survey, jobs: Sequence[Job]) -> str:
-    return apply(survey, jobs, "held", lambda now: survey.context.cluster.hold(compact_ids(now)), is_held, _is_pending)
+    return apply(
+        survey,
+        jobs,
+        "held",
+        lambda now: survey.context.cluster.hold(compact_ids(now)),
+        lambda job: job.held,
+        _is_pending,
+    )
 
 
 def release(survey: Survey, jobs: Sequence[Job]) -> str:
@@ -117,7 +120,7 @@ def release(survey: Survey, jobs: Sequence[Job]) -> str:
         jobs,
         "released",
         lambda now: cluster.release(compact_ids(now)),
-        lambda job: not is_held(job),
+        lambda job: not job.held,
         _is_pending,
     )
 

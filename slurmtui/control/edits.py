@@ -9,7 +9,7 @@ from slurmtui.control.changes import apply, set_nodes
 from slurmtui.errors import BadInput
 from slurmtui.ids import compact_ids
 from slurmtui.model import Job
-from slurmtui.units import megabytes, slurm_time
+from slurmtui.units import megabytes, slurm_time, whole_minutes
 from slurmtui.watch.survey import Survey
 
 _ASKED = re.compile(r"^ +(TresPer(?:Job|Node|Socket|Task))=(\S+)$", re.M)
@@ -107,7 +107,7 @@ def _check_pins(survey: Survey, jobs: Sequence[Job], wanted: Edit) -> None:
     for name, partition in sorted(places):
         if not re.fullmatch(r"[\w.-]+", name) or (nodes and name not in nodes):
             raise BadInput(f"there is no node {name!r}")
-        if nodes and set(partition.split(",")).isdisjoint(nodes[name].partitions):
+        if nodes and not nodes[name].is_in(partition):
             raise BadInput(f"the pinned node {name} is not in partition {partition}")
 
 
@@ -115,7 +115,7 @@ def _shows(job: Job, wanted: Edit) -> bool:
     if not (job.pending and job.queued):
         return True  # The edit let it start.
     pairs = (
-        (wanted.time and -(-wanted.time // 60) * 60, job.time_limit),
+        (wanted.time and 60 * whole_minutes(wanted.time), job.time_limit),
         (wanted.memory and megabytes(wanted.memory), megabytes(job.queued.min_memory or 0)),
         (wanted.partition and set(wanted.partition.split(",")), set(job.partition.split(","))),
         (wanted.qos and wanted.qos.lower(), job.qos.lower()),

@@ -13,10 +13,6 @@ def peak_memory(job: Job, steps: Sequence[Step]) -> int:
     return max((max(step.max_rss or 0, (step.total_rss or 0) // nodes) for step in steps), default=0)
 
 
-def memory_limit(job: Job) -> int:
-    return job.tres.memory // max(1, job.tres.nodes)
-
-
 def memory_warning(job: Job, steps: Sequence[Step]) -> str:
-    peak, limit = peak_memory(job, steps), memory_limit(job)
+    peak, limit = peak_memory(job, steps), job.memory_per_node
     return f"memory {peak / limit:.0%}" if job.running and limit and peak >= _NEAR_LIMIT * limit else ""

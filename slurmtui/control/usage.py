@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from slurmtui.cluster import Cluster
-from slurmtui.control.memory import memory_limit, peak_memory
+from slurmtui.control.memory import peak_memory
 from slurmtui.model import Job, Step
 from slurmtui.text import minutes, size
 from slurmtui.units import MEGABYTE, slurm_size, slurm_time
@@ -40,8 +40,8 @@ def gauges(job: Job, steps: Sequence[Step], now: float) -> list[Gauge]:
         )
     else:
         found.append(Gauge("CPU", None, f"{tres.cpus:,}; use was not measured"))
-    if (peak := peak_memory(job, steps)) and (memory := memory_limit(job)):
-        where = " on one node" * (tres.nodes > 1)
+    if (peak := peak_memory(job, steps)) and (memory := job.memory_per_node):
+        where = " on one node" if tres.nodes > 1 else ""
         found.append(Gauge("Memory", peak / memory, f"{size(peak)} of {size(memory)} at the peak{where}"))
     else:
         found.append(Gauge("Memory", None, f"{size(tres.memory)}; use was not measured"))
@@ -75,7 +75,7 @@ def spread(jobs: Sequence[Job], steps: Sequence[Step]) -> tuple[list[Gauge], str
         by_job[step.job_id].append(step)
     times = sorted(job.elapsed for job in done)
     peaks = sorted(filter(None, (peak_memory(job, by_job[job.id]) for job in done)))
-    limit, memory = done[0].time_limit, memory_limit(done[0])
+    limit, memory = done[0].time_limit, done[0].memory_per_node
     found, advice = [], []
     low, middle, high = (minutes(times[at]) for at in (0, len(times) // 2, -1))
     text = f"{low} to {high}, median {middle}" + (f", of {minutes(limit)}" if limit else "")

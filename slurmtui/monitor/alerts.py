@@ -3,11 +3,10 @@
 import os
 import subprocess
 from collections.abc import Sequence
-from itertools import takewhile
 
 from slurmtui.model import FINAL, Attempt, Job
 from slurmtui.rows.board import Picture
-from slurmtui.rows.row import ENDED, Row
+from slurmtui.rows.row import Row, before_ended
 
 _CLOCK_SLACK = 600
 
@@ -28,7 +27,7 @@ class Alerts:
         if snapshot.controller.read_at is None or (picture.rows is self._seen and not self._unread):
             return [], []
         first, self._seen = self._seen is None, picture.rows
-        active = list(takewhile(lambda row: row.section != ENDED, picture.rows))
+        active = list(before_ended(picture.rows))
         if first:
             self._at_start = {job.attempt for row in picture.rows for job in row.jobs if job.in_queue and job.ended}
             self._ended = {_ending(row) for row in picture.rows if row.state in FINAL and row.jobs[0].in_queue}

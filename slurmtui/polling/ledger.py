@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 
 from slurmtui.hostlist import expand
-from slurmtui.model import UNKNOWN, Job
+from slurmtui.model import UNKNOWN, Attempt, Job
 from slurmtui.polling.resizes import Resizes
 
 Records = tuple[Job, ...]
@@ -19,7 +19,7 @@ class Ledger:
         self._overruled: set[int] = set()  # By accounting, during an outage: the next queue is taken in full.
         self._het_parts: dict[int, Job] = {}
         self._resizes = Resizes()
-        self._nodes: dict[tuple[int, int], str] = {}  # From outside Slurm, for attempts whose record has none.
+        self._nodes: dict[Attempt, str] = {}  # From outside Slurm, for attempts whose record has none.
         self._published: dict[int, Records] | None = None
 
     def published(self) -> Mapping[int, Records]:

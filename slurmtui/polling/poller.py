@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from slurmtui.cluster import Cluster
 from slurmtui.errors import NoAccounting, RangeTooWide, SlurmUnavailable
@@ -187,8 +187,8 @@ class Poller:
             timer.cancel()
             timer.join()
 
-    def _update(self, **changes: object) -> None:
+    def _update(self, **changes: Any) -> None:
         with self._lock:
             changes |= {"jobs": self._ledger.published(), "looked_up": self._looked_up}
-            self.snapshot = self.snapshot._replace(**changes)  # type: ignore[arg-type]
+            self.snapshot = self.snapshot._replace(**changes)
         self._publish()

@@ -2,9 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from slurmtui.model import Job
-
-Attempt = tuple[int, int]
+from slurmtui.model import Attempt, Job
 
 
 class Resizes:

@@ -23,6 +23,10 @@ def backing_off(longest: float = 30) -> Callable[[], float]:
     return lambda: min(longest, 1 + (time.monotonic() - started) / 10)
 
 
+def _back_off(failures: int) -> float:
+    return min(_LONGEST_BACK_OFF, 4 * 2.0 ** min(failures, 8)) if failures else 0
+
+
 class Schedule:
     def __init__(
         self, poller: Poller, least_interval: float = 0, pace: Callable[[], float] | None = None, nodes: bool = True
@@ -78,7 +82,7 @@ class Schedule:
                     nodes_due, nodes_read = False, time.monotonic()
                     with suppress(SlurmUnavailable):  # A site may hide its nodes.
                         self._poller.read_nodes()
-            wait = max(self._pace(), min(_LONGEST_BACK_OFF, 4 * 2 ** min(failures, 8)) if failures else 0)
+            wait = max(self._pace(), _back_off(failures))
             # Jitter keeps the dashboards on a cluster from falling into step after an outage.
             forced = self._controller.sleep(wait * (0.95 + os.urandom(1)[0] / 2550), self._least)
 
@@ -101,7 +105,7 @@ class Schedule:
                 failures = 0
             except SlurmUnavailable:
                 failures += 1
-            back_off = min(_LONGEST_BACK_OFF, 4 * 2 ** min(failures, 8)) if failures else 0
+            back_off = _back_off(failures)
             least = max(back_off, self._least if poller.snapshot.accounting != calls_before else 0)
             forced = self._accounting.sleep(back_off or _SLOW_INTERVAL, least)
 

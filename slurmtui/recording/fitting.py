@@ -84,9 +84,7 @@ def _check_nodes(names: Sequence[str], owner: str, partition: str, context: Cont
         return
     if missing := set(names) - nodes.keys():
         raise Refused(f"{owner} has {hostlist.compress(missing)}, which this cluster no longer has")
-    if outside := [
-        name for name in names if partition and set(partition.split(",")).isdisjoint(nodes[name].partitions)
-    ]:
+    if outside := [name for name in names if partition and not nodes[name].is_in(partition)]:
         raise Refused(f"{owner} has {hostlist.compress(outside)}, which partition {partition} does not have")
     for node in out_of_service(names, nodes):
         reason = f' ("{node.reason}")' if node.reason else ""

@@ -9,7 +9,7 @@ from slurmtui.errors import CannotSave, NoAccounting, SlurmUnavailable
 from slurmtui.logs.job_ids import job_ids_in
 from slurmtui.model import Job
 from slurmtui.slurm.foreground import signals_held
-from slurmtui.store.records import base_of
+from slurmtui.store.records import base_of, submit_of
 
 _MOST_BARE, _MOST_SPELLED = 10_000, 100_000
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 2.0, 60.0
@@ -63,7 +63,7 @@ class Tracker:
                 if unsure := self._open() & self._spelled.keys():
                     self.unchecked = str(error)
                     self._link({f"{number}@{int(self._context.cluster.now())}" for number in unsure})
-        submits = {base_of(key): int(key.partition("@")[2]) for key in self._linked()}
+        submits = {base_of(key): submit_of(key) for key in self._linked()}
         submits |= {base: job.submit for base, job in self.printed.items()}
         return sorted(submits, key=lambda base: (submits[base], base))
 

@@ -4,20 +4,13 @@ from slurmtui.errors import BadInput
 from slurmtui.indices import Indices, parse_throttle
 from slurmtui.resubmit.plan import Choices, Source
 from slurmtui.resubmit.remarks import Remarks
-from slurmtui.sbatch.options import value_of
-from slurmtui.sbatch.script import directives, is_shell, with_exports
+from slurmtui.sbatch.script import is_shell, with_exports
 
 
 def original_spec(source: Source) -> str:
     """The --array that the job was first given, as far as it is known."""
     request = source.request
-    spec = (
-        value_of(request.options, "array")
-        or (request.environment or {}).get("SBATCH_ARRAY_INX")
-        or value_of(directives(request.ran or request.current), "array")
-        or ""
-    ).replace("[", "")
-    spec = spec.replace("]", "")
+    spec = request.array_spec(request.ran or request.current).replace("[", "").replace("]", "")
     known = Indices.union(job.indices for job in source.row.jobs)
     try:
         # A script that was edited since may name other tasks.

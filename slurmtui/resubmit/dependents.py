@@ -3,15 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cache
-from itertools import takewhile
 
 from slurmtui.ids import compact_ids
 from slurmtui.indices import Indices
 from slurmtui.model import Job
 from slurmtui.rows.board import Picture
-from slurmtui.rows.row import ENDED, Row
+from slurmtui.rows.row import Row, before_ended
 from slurmtui.rows.waiting import DEPENDENCY_TERM
-from slurmtui.store.records import base_of
 
 _MOST_TERMS = 5000
 _NEEDS_SUCCESS = ("afterok", "aftercorr")
@@ -23,14 +21,14 @@ def _lineage(bases: Collection[int], picture: Picture) -> set[int]:
     """The jobs and those that they reran, since a dependent may still name the first."""
     found = set(bases)
     for base in bases:
-        while (rerun := picture.notes.rerun_by_id.get(base)) and (base := base_of(next(iter(rerun.of)))) not in found:
+        while (rerun := picture.notes.rerun_by_id.get(base)) and (base := rerun.base) not in found:
             found.add(base)
     return found
 
 
 def _dependents(bases: Collection[int], picture: Picture) -> Iterator[tuple[Job, str]]:
     lineage = _lineage(bases, picture)
-    for row in takewhile(lambda row: row.section != ENDED, picture.rows):
+    for row in before_ended(picture.rows):
         for job in row.jobs:
             dependency = job.queued.dependency if job.pending and job.queued else ""
             terms = DEPENDENCY_TERM.findall(dependency)

@@ -20,7 +20,7 @@ from slurmtui.resubmit.plan import Order, Place, Plan
 from slurmtui.resubmit.repeats import failures_of
 from slurmtui.resubmit.request import submission_of
 from slurmtui.rows.board import Picture
-from slurmtui.store.records import Attempts, Rerun, Submission, base_of, load, name_attempts
+from slurmtui.store.records import Attempts, Rerun, Submission, load, name_attempts
 from slurmtui.store.store import Store
 from slurmtui.text import listed
 from slurmtui.watch.survey import Survey
@@ -161,7 +161,7 @@ def _hold(
 
 
 def _base_if_known(rerun: Rerun) -> int | None:
-    return base_of(next(iter(rerun.of))) if rerun.requeue else rerun.id
+    return rerun.base if rerun.requeue else rerun.id
 
 
 def _after(previous: list[Sent]) -> str:
@@ -209,7 +209,7 @@ def finish(
         rerun = rerun._replace(stage="releasing")
         store.save("reruns", {key: rerun})
 
-    _repoint(survey, base_of(next(iter(rerun.of))), tasks, warnings)
+    _repoint(survey, rerun.base, tasks, warnings)
     if still_held := [job for job in held if job.queued and job.queued.held]:
         try:
             cluster.release(compact_ids(still_held))

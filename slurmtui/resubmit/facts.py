@@ -7,7 +7,7 @@ from contextlib import suppress
 from slurmtui.errors import Refused, SlurmUnavailable
 from slurmtui.ids import compact_ids
 from slurmtui.logs.patterns import log_patterns
-from slurmtui.model import Job, Limits, Partition
+from slurmtui.model import Attempt, Job, Limits, Partition, one_per_submit
 from slurmtui.resubmit.environment import describe, own_environment
 from slurmtui.resubmit.plan import Facts, Source
 from slurmtui.resubmit.request import recover
@@ -73,7 +73,7 @@ def gather(survey: Survey, targets: Sequence[Job], any_state: bool = False, just
 
 def _current(picture: Picture) -> Callable[[Job], Job | None]:
     """Return a function that gives a target's fresh record, or None when it is no longer the latest attempt."""
-    indexed: dict[int, dict[tuple[int, int], list[Job]]] = {}
+    indexed: dict[int, dict[Attempt, list[Job]]] = {}
 
     def current(target: Job) -> Job | None:
         if target.base not in indexed:
@@ -111,7 +111,7 @@ def _refusal(target: Job, job: Job | None, row: Row, picture: Picture, uid: int,
 def _source(survey: Survey, row: Row, jobs: tuple[Job, ...]) -> Source:
     store = survey.context.store
     sample = max(jobs, key=lambda job: (job.in_queue, job.waiting is None))
-    rounds = list({job.submit: job for job in (*row.records, sample)}.values())
+    rounds = one_per_submit([*row.records, sample])
     request = recover(survey.context, sample, sorted(rounds, key=lambda job: job.submit))
     options = request.all_options
     patterns = {job.attempt: log_patterns(job, store.sighting(job), options) for job in jobs}

@@ -13,7 +13,7 @@ from slurmtui.ids import compact_ids
 from slurmtui.indices import Indices
 from slurmtui.model import Job, Tres
 from slurmtui.resubmit.plan import Order, Place
-from slurmtui.store.records import Rerun, base_of
+from slurmtui.store.records import Rerun, submit_of
 from slurmtui.units import megabytes, slurm_time
 
 _FIELD_NAMES = {"partition": "Partition", "account": "Account", "qos": "QOS", "time_limit": "TimeLimit"}
@@ -39,13 +39,11 @@ def find_held(key: str, rerun: Rerun, queue: Sequence[Job]) -> list[Job]:
         marked = (job for job in queue if job.queued and job.queued.comment.endswith(marker(key)))
         base = rerun.id or next((job.base for job in marked), None)
         return [job for job in queue if job.base == base and job.submit == (rerun.submit or job.submit)]
-    rounds = [
-        (int(name.partition("@")[2]), Indices.parse(tasks) if tasks else None) for name, tasks in rerun.of.items()
-    ]
+    rounds = [(submit_of(name), Indices.parse(tasks) if tasks else None) for name, tasks in rerun.of.items()]
     return [
         job
         for job in queue
-        if job.base == base_of(next(iter(rerun.of))) and job.pending and job.queued and job.queued.held and job.restarts
+        if job.base == rerun.base and job.held and job.restarts
         if any(job.submit > submit and (tasks is None or job.task_id in tasks) for submit, tasks in rounds)
     ]
 

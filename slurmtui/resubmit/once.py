@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 from slurmtui.errors import CannotSave, Refused
 from slurmtui.model import Job
-from slurmtui.store.records import Attempts, Rerun, base_of
+from slurmtui.store.records import Attempts, Rerun
 from slurmtui.watch.survey import Survey
 
 
@@ -13,7 +13,7 @@ from slurmtui.watch.survey import Survey
 def claimed(survey: Survey, key: str, rerun: Rerun, jobs: tuple[Job, ...] = ()) -> Iterator[None]:
     """Hold the claim on a rerun's attempts, or raise Refused. On leaving, the claim keeps those that may have gone."""
     store = survey.context.store
-    subject = str(base_of(next(iter(rerun.of))))
+    subject = str(rerun.base)
     while True:
         claims = store.claims.read(subject)
         store.actions.refresh()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from slurmtui.errors import CannotSave
 from slurmtui.model import Job
-from slurmtui.store.records import NamedPin, PinRun, base_of
+from slurmtui.store.records import NamedPin, PinRun, base_of, submit_of
 from slurmtui.store.store import Store
 
 if TYPE_CHECKING:
@@ -19,10 +19,6 @@ def runs_of(store: Store, name: str) -> dict[str, PinRun]:
     """A pin's runs, in the order of their submission."""
     runs = {key: run for key, run in store.records("pin_runs", PinRun).items() if run.pin == name}
     return {key: runs[key] for key in sorted(runs, key=lambda key: (submit_of(key), base_of(key)))}
-
-
-def submit_of(key: str) -> int:
-    return int(key.partition("@")[2])
 
 
 def attempts_of(key: str, jobs: Iterable[Job]) -> list[Job]:

@@ -77,7 +77,7 @@ def _check_node(name: str, partition: str, picture: Picture, say: Remarks) -> No
         say.note(f"The nodes' states are not known ({snapshot.node_table.error or 'the site hides them'}).")
     elif node is None:
         say.block(f"{name} is no longer in the cluster. Choose any or other nodes.")
-    elif partition and set(partition.split(",")).isdisjoint(node.partitions):
+    elif partition and not node.is_in(partition):
         say.block(f"{name} is not in partition {partition}. Choose any or other nodes.")
     elif not node.in_service:
         reason = f' ("{node.reason}")' if node.reason else ""
@@ -86,7 +86,7 @@ def _check_node(name: str, partition: str, picture: Picture, say: Remarks) -> No
 
 def _check_room(job: Job, avoided: set[str], choices: Choices, picture: Picture, say: Remarks) -> None:
     partition = choices.partition or job.partition
-    members = [node for node in picture.snapshot.nodes.values() if set(partition.split(",")) & set(node.partitions)]
+    members = [node for node in picture.snapshot.nodes.values() if node.is_in(partition)]
     left = [node for node in members if node.name not in avoided]
     if members and len(left) < max(1, len(job.nodes)):
         say.block(f"Partition {partition} has too few nodes besides {hostlist.compress(avoided)}.")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from slurmtui.cluster import Sbatch
 from slurmtui.logs.launchers import Launcher
-from slurmtui.model import Job, Limits, Partition
+from slurmtui.model import Attempt, Job, Limits, Partition
 from slurmtui.resubmit.request import Request
 from slurmtui.rows.board import Picture
 from slurmtui.rows.row import Row
@@ -36,7 +36,7 @@ class Source(NamedTuple):
     row: Row
     jobs: tuple[Job, ...]
     request: Request
-    log_patterns: Mapping[tuple[int, int], tuple[str, str]]  # Stdout and stderr, by attempt.
+    log_patterns: Mapping[Attempt, tuple[str, str]]  # Stdout and stderr, by attempt.
     launcher: Launcher | None = None
     throttle: int | None = None
 

@@ -101,13 +101,9 @@ def _doubt_the_outcome(source: Source, jobs: Sequence[Job], choices: Choices, fa
         if finding.cause == "time-limit" and job.state != "DEADLINE" and not choices.time:
             say.ask("again", f"{job.base} ran out of its {minutes(job.time_limit or job.elapsed)}, and would again.")
         elif finding.cause == "host-oom" and not choices.memory:
-            say.ask("again", f"{job.base} ran out of its {size(memory_per_node(job))} of memory, and would again.")
+            say.ask("again", f"{job.base} ran out of its {size(job.memory_per_node)} of memory, and would again.")
         elif choices == Choices() and failed_as_before(job, picture):
             say.ask("again", f"{job.base} was a rerun already, and it failed the same way: {finding.summary}.")
-
-
-def memory_per_node(job: Job) -> int:
-    return job.tres.memory // max(1, job.tres.nodes)
 
 
 def propose(facts: Facts) -> Choices:
@@ -129,7 +125,7 @@ def propose(facts: Facts) -> Choices:
         time = int(min(2 * had, *(ceiling(job, "time_limit", facts.limits.time) for job in late)))
         choices = choices._replace(time=time if time > had else None)
     if starved := [job for job in jobs if picture.finding(job).cause == "host-oom" and job.tres.memory]:
-        had = max(map(memory_per_node, jobs))
+        had = max(job.memory_per_node for job in jobs)
         limits = facts.limits
         most = min(
             ceiling(

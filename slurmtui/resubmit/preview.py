@@ -37,9 +37,8 @@ def _commands(order: Order) -> Iterator[str]:
         placed = []
     for job in placed[:_MOST_PINS_SHOWN]:
         required, avoided = order.places[job]
-        nodes = (
-            f" NumNodes={len(job.nodes)}-{len(job.nodes)}" if required else f" ExcNodeList={avoided}" * bool(avoided)
-        )
+        exclusion = f" ExcNodeList={avoided}" if avoided else ""
+        nodes = f" NumNodes={len(job.nodes)}-{len(job.nodes)}" if required else exclusion
         yield f"scontrol update JobId={prefix}{job.id.removeprefix(job.base_id)} ReqNodeList={required}{nodes}"
     if len(placed) > _MOST_PINS_SHOWN:
         yield f"# and likewise for {len(placed) - _MOST_PINS_SHOWN:,} more tasks"

@@ -5,11 +5,10 @@ from contextlib import suppress
 
 from slurmtui.errors import CannotSave, Refused, SlurmUnavailable
 from slurmtui.ids import compact_ids
-from slurmtui.model import Job
 from slurmtui.resubmit.execute import close, finish, note_arrival
 from slurmtui.resubmit.held import find_held
 from slurmtui.resubmit.once import claimed
-from slurmtui.store.records import Rerun, base_of
+from slurmtui.store.records import Rerun
 from slurmtui.watch.survey import Survey
 
 MAY_STILL_ARRIVE = 120  # A stalled controller can act on a call long after its client has gone.
@@ -24,7 +23,7 @@ def finish_interrupted(survey: Survey) -> list[str]:
         found = find_held(key, rerun, survey.poller.queued)
         if not found and rerun.stage == "holding" and not overdue:
             continue
-        if rerun.stage == "dropped" and (rerun.requeue or not any(map(_is_held, found))):
+        if rerun.stage == "dropped" and (rerun.requeue or not any(job.held for job in found)):
             continue
         with suppress(Refused, CannotSave, SlurmUnavailable), claimed(survey, key, rerun):
             current = store.records("reruns", Rerun).get(key)  # Its own process may have finished it since.
@@ -35,14 +34,14 @@ def finish_interrupted(survey: Survey) -> list[str]:
 
 def _settle(survey: Survey, key: str, rerun: Rerun, said: list[str]) -> None:
     cluster, store = survey.context.cluster, survey.context.store
-    base = base_of(next(iter(rerun.of)))
+    base = rerun.base
     found = find_held(key, rerun, cluster.queue())
     if rerun.stage == "dropped":
-        cluster.cancel(compact_ids(filter(_is_held, found)))
+        cluster.cancel(compact_ids(job for job in found if job.held))
         said.append(f"Cancelled a held rerun of {base} that arrived after it had been given up.")
     elif rerun.stage == "holding" and all(job.state == "CANCELLED" for job in found):
         store.save("reruns", {key: rerun._replace(stage="dropped")})
-    elif not any(map(_is_held, found)):  # It was released, by us or by its owner.
+    elif not any(job.held for job in found):  # It was released, by us or by its owner.
         close(store, key, note_arrival(store, key, rerun, found) if found else rerun)
     else:
         survey.read_now([base])
@@ -52,7 +51,3 @@ def _settle(survey: Survey, key: str, rerun: Rerun, said: list[str]) -> None:
         except Refused as error:
             said.append(f"The interrupted rerun of {base} could not be finished: {error}.")
     survey.read_notes(from_disk=False)
-
-
-def _is_held(job: Job) -> bool:
-    return bool(job.pending and job.queued and job.queued.held)

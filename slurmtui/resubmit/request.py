@@ -37,6 +37,12 @@ class Request(NamedTuple):
         """The script's directives, then the command line, which overrides them."""
         return [*directives(self.ran or self.current), *self.options]
 
+    def array_spec(self, script: bytes | None) -> str:
+        """The --array in force with this script: the command line beats the environment, which beats the script."""
+        in_environment = (self.environment or {}).get("SBATCH_ARRAY_INX")
+        spec = value_of(self.options, "array") or in_environment or value_of(directives(script), "array")
+        return spec or ""
+
     @property
     def edited(self) -> bool:
         if self.current is None:

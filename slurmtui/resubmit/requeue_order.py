@@ -8,7 +8,7 @@ from slurmtui.model import Job
 from slurmtui.resubmit.plan import Choices, Facts, Order, Place, Source
 from slurmtui.resubmit.remarks import Remarks
 from slurmtui.sbatch.options import value_of
-from slurmtui.units import MEGABYTE, megabytes, slurm_time
+from slurmtui.units import MEGABYTE, megabytes, slurm_time, whole_minutes
 
 
 def can_requeue(job: Job) -> bool:
@@ -37,7 +37,7 @@ def requeue_orders(
     fields = {"StartTime": "now+5"}
     expected: dict[str, object] = {}
     if choices.time:
-        fields["TimeLimit"], expected["time_limit"] = slurm_time(choices.time), -(-choices.time // 60) * 60
+        fields["TimeLimit"], expected["time_limit"] = slurm_time(choices.time), 60 * whole_minutes(choices.time)
     if choices.memory:
         fields["MinMemoryNode"] = str(megabytes(choices.memory))
         expected["min_memory"] = megabytes(choices.memory) * MEGABYTE

@@ -7,15 +7,13 @@ from slurmtui.indices import Indices
 from slurmtui.logs.patterns import has_id, tagged
 from slurmtui.model import Job
 from slurmtui.resubmit.array_shape import shaped_script
-from slurmtui.resubmit.new_request import OTHER_MEMORY, gpu_option, new_request
+from slurmtui.resubmit.new_request import OTHER_MEMORY, new_request
 from slurmtui.resubmit.plan import Choices, Facts, Order, Place, Source, Submit, also_after
 from slurmtui.resubmit.remarks import Remarks
 from slurmtui.resubmit.request import Request
 from slurmtui.sbatch.options import Option, value_of, without
 from slurmtui.sbatch.script import directives, without_directives, wrapped_command
 from slurmtui.text import listed
-
-__all__ = ["gpu_option", "submit_orders"]
 
 _ARRAY_BYTES = 4000  # sbatch takes 4,096, the throttle included.
 _SET_BY_US = ("parsable", "hold", "array", "comment", "wrap", "quiet", "verbose")
@@ -50,7 +48,8 @@ def submit_orders(
     for number, (tasks, part) in enumerate(_in_parts(jobs)):
         sent = shaped_script(script, source, spec, tasks, choices, say) if tasks else script
         wrap, words, stdin = _delivery(sent, record, say)
-        own = [*options, *first * (number == 0), *[Option("array", tasks + throttle)] * bool(tasks), *wrap]
+        array = [Option("array", tasks + throttle)] if tasks else []
+        own = [*options, *(first if number == 0 else []), *array, *wrap]
         submit = Submit(
             tuple(each._replace(value=each.value and privacy.reveal(each.value, record.secrets)) for each in own),
             tuple(privacy.reveal(word, record.secrets) for word in words),

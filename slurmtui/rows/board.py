@@ -12,7 +12,7 @@ from slurmtui.polling.ledger import Records
 from slurmtui.polling.poller import Snapshot
 from slurmtui.rows.flags import Findings, Judge, is_troubled
 from slurmtui.rows.notes import Notes
-from slurmtui.rows.row import ENDED, Row, rows_of, summed_up
+from slurmtui.rows.row import Row, before_ended, rows_of, summed_up
 from slurmtui.rows.successors import Successors
 from slurmtui.rows.suspects import find_suspects
 from slurmtui.turns import give_way
@@ -49,9 +49,7 @@ class Totals(NamedTuple):
 def totals(rows: Sequence[Row]) -> Totals:
     """Count flagged rows, and live jobs and tasks. The rows must be in the board's order."""
     flagged = running = pending = 0
-    for row in rows:
-        if row.section == ENDED:
-            break
+    for row in before_ended(rows):
         flagged += bool(row.flagged)
         for job in row.jobs if row.state not in FINAL else ():
             if job.in_queue and job.state in WAITING:

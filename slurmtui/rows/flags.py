@@ -56,7 +56,7 @@ class Judge:
         for attempts, rerun in reruns:
             if rerun.error:
                 failed = {job.id for job in row.earlier if job in attempts}
-                held = (job for job in row.jobs if job.id in failed and job.queued and job.queued.held and job.pending)
+                held = (job for job in row.jobs if job.id in failed and job.held)
                 row = row._replace(troubled=(*row.troubled, *held))
 
         fates = {}

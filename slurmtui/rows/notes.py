@@ -33,7 +33,7 @@ class Notes:
             if rerun.stage != "done":
                 self.unfinished[key] = rerun
             if rerun.stage in ("releasing", "done"):
-                self.reruns[base_of(next(iter(rerun.of)))].append(rerun)
+                self.reruns[rerun.base].append(rerun)
                 if rerun.id:
                     self.rerun_by_id[rerun.id] = rerun
         for key, dismissal in store.records("dismissals", Dismissal).items() if store else ():
@@ -59,7 +59,7 @@ class Notes:
         rerun = self.rerun_by_id.get(job.base)
         if rerun is None or not is_result(job, rerun):
             return None
-        return job._replace(base=base_of(next(iter(rerun.of)))).id
+        return job._replace(base=rerun.base).id
 
     def launch_of(self, job: Job) -> int | None:
         key, number = self._launch_by_base.get(job.base, ("", 0))

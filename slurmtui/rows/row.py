@@ -1,7 +1,8 @@
 """A row: one submission, or several folded together, with the latest attempt of each of its jobs."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from slurmtui.model import FAILURES, FINAL, UNKNOWN, WAITING, Job
@@ -74,6 +75,11 @@ class Row(NamedTuple):
     @property
     def records(self) -> tuple[Job, ...]:
         return self.earlier + self.jobs
+
+
+def before_ended(rows: Iterable[Row]) -> Iterator[Row]:
+    """The rows that are flagged or live, of rows in the order of their rank."""
+    return takewhile(lambda row: row.section != ENDED, rows)
 
 
 def _unit(job: Job) -> tuple[int, int, int]:

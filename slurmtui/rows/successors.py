@@ -33,7 +33,7 @@ class Successors:
             if job.name in names:
                 namesakes[job.name].append(row)
             if chains and (job.queued or "after" in job.submit_line):
-                said = f"{job.queued.dependency if job.queued else ''} {job.submit_line}"
+                said = f"{job.dependency} {job.submit_line}"
                 for _, number, *_ in DEPENDENCY_TERM.findall(said):
                     self._dependents[int(number)].append(row)
         # Reading a submit line is the costly part, and a job with a name of its own has no need of it.

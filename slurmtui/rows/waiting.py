@@ -104,7 +104,7 @@ def why_waiting(job: Job, nodes: Mapping[str, Node], now: float) -> str:
 
 
 def _awaited(job: Job, status: str) -> str:
-    terms = DEPENDENCY_TERM.findall(job.queued.dependency if job.queued else "")
+    terms = DEPENDENCY_TERM.findall(job.dependency)
     return listed([number + task.removesuffix("_*") for _, number, task, _, state in terms if state == status], 2)
 
 

@@ -9,7 +9,7 @@ from sys import intern
 from typing import TypeVar
 
 from slurmtui.errors import BadInput, SlurmUnavailable
-from slurmtui.model import Exit, Tres, parse_tres
+from slurmtui.model import Exit, Tres
 from slurmtui.turns import give_way
 from slurmtui.units import parse_duration, parse_size
 
@@ -99,7 +99,15 @@ def size(field: str) -> int | None:
 
 @lru_cache(maxsize=4096)
 def tres(field: str) -> Tres:
-    return parse_tres(",".join(pair for pair in field.split(",") if _is_figure(pair.partition("=")[2])))
+    pairs = (pair.partition("=") for pair in field.split(","))
+    amounts = {name: amount for name, _, amount in pairs if _is_figure(amount)}
+
+    def count(name: str) -> int:
+        return parse_size(amounts.get(name) or "0", bare=1)  # Large counts come as 1.50K.
+
+    # Typed GPUs repeat the untyped count, but a site may track only the types.
+    gpus = count("gres/gpu") or sum(count(name) for name in amounts if name.startswith("gres/gpu:"))
+    return Tres(count("cpu"), parse_size(amounts.get("mem") or "0"), gpus, count("node"))
 
 
 @lru_cache(maxsize=1024)

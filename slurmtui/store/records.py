@@ -36,6 +36,10 @@ def base_of(key: str) -> int:
     return int(key.partition("@")[0])
 
 
+def submit_of(key: str) -> int:
+    return int(key.partition("@")[2])
+
+
 class Attempts:
     """Attempts named by `name_attempts`, ready to be asked about."""
 
@@ -101,6 +105,11 @@ class Rerun(NamedTuple):
     error: str = ""  # Why a requeued job was left held.
     kept_aside: bool = False
     steps: Mapping[str, Any] = {}  # What is done to the held job, so that a later start can finish it.
+
+    @property
+    def base(self) -> int:
+        """The id of the submission that was rerun."""
+        return base_of(next(iter(self.of)))
 
 
 class NamedPin(NamedTuple):

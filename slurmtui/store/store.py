@@ -12,7 +12,7 @@ from slurmtui.privacy import redact
 from slurmtui.store.claims import Claims
 from slurmtui.store.files import Folder
 from slurmtui.store.journal import Journal
-from slurmtui.store.records import Record, Sighting, Submission, attempt_key, base_of, load
+from slurmtui.store.records import Record, Sighting, Submission, attempt_key, base_of, load, submit_of
 
 _IDS_A_SHARD = 10_000
 _CLOCK_SLACK = 600
@@ -140,7 +140,7 @@ def _sighting_of(job: Job) -> Sighting:
 
 def _fits(shard: Journal, key: str, job: Job) -> bool:
     """Whether a record under another submit time is this job's, and not that of an older job with its id."""
-    stored, submit = shard.get("submissions", key), int(key.partition("@")[2])
+    stored, submit = shard.get("submissions", key), submit_of(key)
     if not stored:
         return False
     if not stored.get("time_is_exact", True):

@@ -66,19 +66,13 @@ class Arrays:
 
     def _recovered_spec(self, job: Job, rounds: Sequence[Job], recorded: bool = False) -> str:
         from slurmtui.resubmit.request import recover
-        from slurmtui.sbatch.script import directives
 
         if not recorded and self._scripts >= _MOST_SCRIPTS:
             return ""
         self._scripts += not recorded
         request = recover(self._context, job, rounds)
         script = request.ran or (None if request.touched else request.current)  # An edit may name other tasks.
-        return (
-            value_of(request.options, "array")
-            or (request.environment or {}).get("SBATCH_ARRAY_INX")
-            or value_of(directives(script), "array")
-            or ""
-        )
+        return request.array_spec(script)
 
 
 def _holding(spec: str, present: Indices) -> Indices | None:

@@ -35,7 +35,7 @@ def find_stuck(queued: Sequence[Job], uid: int) -> dict[Attempt, str]:
 
 
 def _needs(job: Job, doomed: set[int]) -> bool:
-    dependency = job.queued.dependency if job.queued else ""
+    dependency = job.dependency
     lost = [
         state == "failed" or (state == "unfulfilled" and int(number) in doomed)
         for _, number, _, _, state in DEPENDENCY_TERM.findall(dependency)

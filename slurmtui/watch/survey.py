@@ -194,4 +194,4 @@ class Survey:
     def _dependency(self, job: Job) -> str:
         """The controller drops a dependency once it is met, so the first sighting has the most."""
         stored = self.context.store.shard(job.base).get("sightings", attempt_key(job)) if self.has_notes else None
-        return f"{(stored or {}).get('dependency', '')} {job.queued.dependency if job.queued else ''}"
+        return f"{(stored or {}).get('dependency', '')} {job.dependency}"

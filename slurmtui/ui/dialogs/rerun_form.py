@@ -6,10 +6,10 @@ from collections.abc import Callable
 from slurmtui.errors import BadInput
 from slurmtui.privacy import redact
 from slurmtui.resubmit import choices as typed
+from slurmtui.resubmit.new_request import gpu_option
 from slurmtui.resubmit.plan import Choices, Facts, Plan
-from slurmtui.resubmit.planner import make_plan, memory_per_node, propose
+from slurmtui.resubmit.planner import make_plan, propose
 from slurmtui.resubmit.preview import describe
-from slurmtui.resubmit.submit_order import gpu_option
 from slurmtui.sbatch.options import value_of
 from slurmtui.sbatch.script import directives
 from slurmtui.ui.dialogs.form import Field, Form
@@ -115,7 +115,7 @@ def _fields(facts: Facts, proposed: Choices) -> dict[str, Field]:
         field.initial = initial
         return field
 
-    memory = memory_per_node(job)
+    memory = job.memory_per_node
     fields = {
         "nodes": Field("Nodes", proposed.nodes, ("same", "any", "other")),
         "time": prefilled(

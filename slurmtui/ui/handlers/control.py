@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from slurmtui.control import changes
 from slurmtui.control.chains import other_links
-from slurmtui.control.changes import counted, is_held
+from slurmtui.control.changes import counted
 from slurmtui.errors import Refused
 from slurmtui.model import Job
 from slurmtui.ui.dashboard import Dashboard
@@ -82,10 +82,10 @@ def signal(ui: Dashboard) -> None:
 
 def hold(ui: Dashboard) -> None:
     jobs = _targets(ui, lambda job: job.pending, "pending")
-    if all(map(is_held, jobs)):
+    if all(job.held for job in jobs):
         _ask(ui, "Release", changes.release, jobs)
     else:
-        _ask(ui, "Hold", changes.hold, [job for job in jobs if not is_held(job)])
+        _ask(ui, "Hold", changes.hold, [job for job in jobs if not job.held])
 
 
 def unpin(ui: Dashboard) -> None:

@@ -129,7 +129,7 @@ async def test_following_pauses_on_scrolling_up_and_resumes_at_the_end(app: View
     app.add(b"line 52\n")
     await mount.looks_again(app)
     assert (app.rows[-1], app.view.top_line_number) == (" line 49", 44)
-    app.view.page(1)
+    app.view.move(5)
     await app.shows(-1, " line 52", "following")
     app.view.home()
     await app.shows(0, " line 1", "line 1")

@@ -72,9 +72,6 @@ class LogView(Widget, can_focus=True):
     def move(self, lines: int) -> None:
         self._send(lambda window: window.move(lines))
 
-    def page(self, direction: int) -> None:
-        self.move(direction * max(1, self.size.height - 1))
-
     def home(self) -> None:
         self._send(Window.home)
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -13,6 +12,7 @@ from slurmtui.ids import JobRef
 from slurmtui.notices import say
 from slurmtui.rows.arrange import named_rows, require_all
 from slurmtui.rows.row import Row
+from slurmtui.watch.meanwhile import Meanwhile
 from slurmtui.watch.survey import Survey
 
 
@@ -68,27 +68,15 @@ def read_all(context: Context, history: float) -> Survey:
     from slurmtui.watch.inspector import Inspector
 
     survey = Survey(context, history)
-    failures: list[SlurmUnavailable] = []
-
-    def read_history() -> None:
-        try:
-            survey.poller.read_history()
-        except SlurmUnavailable as error:
-            failures.append(error)
-
-    accounting = threading.Thread(target=read_history, daemon=True)
-    accounting.start()
+    accounting = Meanwhile(survey.poller.read_history)
     survey.poller.read_queue()
     survey.read_notes()
     inspector = Inspector(survey)
-    accounting.join(0.2)
-    if accounting.is_alive():
+    if not accounting.ends_within(0.2):
         with suppress(SlurmUnavailable):  # The other call reports it.
             survey.poller.read_failures()
             inspector.ask(job for row in survey.redraw().rows for job in row.flagged)
-    accounting.join()
-    if failures:
-        raise failures[0]
+    accounting.finish()
     inspector.ask(job for row in survey.complete().rows for job in row.troubled)
     inspector.wait()
     survey.redraw()

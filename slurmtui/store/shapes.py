@@ -1,7 +1,8 @@
 """Checking what is read from the state folder, once, so that no reader of a record has to."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, get_args, get_origin
 
 from slurmtui.errors import BadInput
@@ -58,19 +59,35 @@ def _names_attempts(named: Any) -> bool:
 
 
 def _fits(value: Any, kind: Any) -> bool:
-    """Whether a JSON value has the type that a record's annotation gives."""
+    return _check_for(kind)(value)
+
+
+@cache
+def _check_for(kind: Any) -> Callable[[Any], bool]:
+    """A test that a JSON value has the type of an annotation. Reading the annotation is slow, so that is done once."""
+    if kind is Any:
+        return lambda _: True
     if kind is int or kind is float:
-        return type(value) in (int, kind) and abs(value) < _LARGEST
-    if kind is Any or type(value) is kind:
-        return True
+        return lambda value: type(value) in (int, kind) and abs(value) < _LARGEST
     if hasattr(kind, "_fields"):
-        return isinstance(value, dict) and all(
-            _fits(value[name], inner) if name in value else name in kind._field_defaults
-            for name, inner in kind.__annotations__.items()
-        )
-    container, inner = get_origin(kind), get_args(kind)
+        return _check_for_record(kind)
+    container, inner = get_origin(kind), [_check_for(each) for each in get_args(kind)]
     if container is Sequence:
-        return isinstance(value, list) and all(_fits(each, inner[0]) for each in value)
+        return lambda value: type(value) is list and all(map(inner[0], value))
     if container is Mapping:
-        return isinstance(value, dict) and all(_fits(each, inner[1]) for each in value.values())
-    return any(_fits(value, each) for each in inner)  # A union.
+        return lambda value: type(value) is dict and all(map(inner[1], value.values()))
+    if inner:  # Every union in a record is of one type and None.
+        return lambda value: value is None or inner[0](value)
+    return lambda value: type(value) is kind
+
+
+def _check_for_record(kind: Any) -> Callable[[Any], bool]:
+    checks = {name: _check_for(inner) for name, inner in kind.__annotations__.items()}
+    required = checks.keys() - kind._field_defaults.keys()
+
+    def check(value: Any) -> bool:
+        if type(value) is not dict or not required <= value.keys():
+            return False
+        return all([checks[name](field) for name, field in value.items() if name in checks])  # noqa: C419  Quicker.
+
+    return check

@@ -16,6 +16,7 @@ from slurmtui.rows.board import Board, Picture
 from slurmtui.rows.flags import FLAG_LASTS
 from slurmtui.rows.notes import Notes
 from slurmtui.store.records import attempt_key, base_of
+from slurmtui.watch.meanwhile import Meanwhile
 
 if TYPE_CHECKING:
     from slurmtui.logs.found import Found
@@ -107,10 +108,11 @@ class Survey:
 
     def read_now(self, numbers: Collection[int] = ()) -> Picture:
         """Read the queue, and all that bears on the given jobs. Accounting may fail if others tell of them all."""
+        accounting = Meanwhile(lambda: self.poller.read_by_id(numbers))
         self.poller.read_queue()
         self.read_notes()
         try:
-            self.poller.read_by_id(numbers)
+            accounting.finish()
             return self.complete(numbers)
         except SlurmUnavailable:
             jobs, unread = self.poller.snapshot.jobs, set(numbers) - self._extra.keys()

@@ -42,7 +42,6 @@ class Monitor:
         self.on_failures: Callable[[Sequence[Job]], None] = lambda _: None
         self.on_remark: Callable[[str], None] = lambda _: None
         self._on_screen: Sequence[Job] = ()
-        self._shown = False
         self._stopped = False
         self._alerts = Alerts(context.cluster.now())
         self._hooks: list[Popen[bytes]] = []
@@ -51,6 +50,10 @@ class Monitor:
     @property
     def picture(self) -> Picture:
         return self.survey.picture
+
+    @property
+    def _shown(self) -> bool:
+        return self.schedule.first_screen.is_set()
 
     @property
     def problems(self) -> list[str]:
@@ -75,7 +78,7 @@ class Monitor:
     def attend(self, jobs: Sequence[Job]) -> None:
         """Say which jobs are on screen. Their logs are read first, and no log is read before the first screen."""
         if not self._shown:
-            self._shown = True
+            self.schedule.first_screen.set()
             self._news.set()
         self._on_screen = jobs
         self.inspector.ask([job for job in jobs if job.ended], first=True)

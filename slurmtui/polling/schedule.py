@@ -14,6 +14,7 @@ RESTING_INTERVAL = 26.5  # Leaves room in 3 calls a minute for accounting and th
 REST_AFTER = 300
 _BUSY_INTERVAL = 24  # For history and nodes, however often the queue changes. Failures show from the queue alone.
 _SLOW_INTERVAL = 240
+_FIRST_SCREEN_WITHIN = 0.5
 _LONGEST_BACK_OFF = 60
 
 
@@ -37,6 +38,7 @@ class Schedule:
         self._reads_nodes = nodes
         self._last_key = time.monotonic()
         self._controller, self._accounting = _Alarm(), _Alarm()
+        self.first_screen = threading.Event()
         self._queue_moved = False
         self._stopped = False
 
@@ -96,6 +98,8 @@ class Schedule:
             try:
                 if poller.snapshot.history_wanted and not poller.snapshot.history:
                     poller.read_failures()
+                    # The whole history is the one heavy query, and the first screen does not need it.
+                    self.first_screen.wait(_FIRST_SCREEN_WITHIN)
                 due = forced or failures or poller.snapshot.loading or self._is_due(history_read, self._queue_moved)
                 if poller.snapshot.history_wanted and due:
                     self._queue_moved, history_read = False, started

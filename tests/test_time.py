@@ -49,10 +49,12 @@ def test_a_failure_that_only_accounting_has_is_listed_whatever_the_clock_says(la
 def test_a_dashboard_that_was_stopped_for_a_day_says_so_and_misses_nothing(lab, user):
     running = user.sbatch("-J", "watched", "--wrap", f"{GATE}; exit 1")
     user.wait_state(running, "RUNNING")
+    # Before the start, since slurmtui looks for each command only once.
+    user.shim("squeue", f'cd {user.work}; while test -e silent; do sleep 0.2; done; exec $REAL "$@"')
     terminal = user.pty("slurmtui", "--since", "1m", size=(120, 30), env=shift_clock(user, -86400))
     terminal.wait_for(row(running, "RUNNING"))
     terminal.wait_for("Jobs · last 1m")
-    user.shim("squeue", f'cd {user.work}; until test -e answer; do sleep 0.2; done; exec $REAL "$@"')
+    silent = user.write("silent", "")
     terminal.signal(signal.SIGSTOP)
 
     user.write("go", "")
@@ -63,7 +65,7 @@ def test_a_dashboard_that_was_stopped_for_a_day_says_so_and_misses_nothing(lab, 
     terminal.signal(signal.SIGCONT)
     terminal.send("j")
     terminal.wait_for(re.compile(r"stale 24h0\d"))
-    user.write("answer", "")
+    silent.unlink()
     terminal.send("\x12")
     terminal.wait_for(row(running, "FAILED"))
     terminal.wait_for(row(unseen, "FAILED"))

@@ -10,6 +10,7 @@ from slurmtui.errors import NoAccounting, RangeTooWide, SlurmUnavailable
 from slurmtui.model import Job, Node
 from slurmtui.polling.ledger import Ledger, Records
 
+_LONGEST_ANSWER = 60
 _OVERLAP = 300  # Records reach accounting late, and keep the time at which their job ended.
 _NARROWEST_QUERY = 600
 _CLOCK_SLACK = 300  # Munge lets this host be so far behind the controller.
@@ -163,6 +164,7 @@ class Poller:
 
     @contextmanager
     def _reporting(self, source: str) -> Iterator[None]:
+        asked_at = self.cluster.now()
         try:
             with self._saying_when_overdue() if source == "accounting" else nullcontext():
                 yield
@@ -172,7 +174,9 @@ class Poller:
             self._update(**{source: getattr(self.snapshot, source)._replace(error=str(error))})
             raise
         else:
-            self._update(**{source: Health(self.cluster.now())})
+            # An answer that lay in its pipe while this process was stopped is as old as its question.
+            now = self.cluster.now()
+            self._update(**{source: Health(now if now - asked_at < _LONGEST_ANSWER else asked_at)})
 
     @contextmanager
     def _saying_when_overdue(self) -> Iterator[None]:

@@ -88,8 +88,8 @@ class Tmux(Screen):
         """Wait for the program's end. A signal gives its negative number, as in subprocess."""
         __tracebackhide__ = True
         status = "#{?pane_dead_signal,-#{pane_dead_signal},#{pane_dead_status}}"
-        # tmux can miss a child's end, and notices it when the next one ends.
-        ask = ("run-shell", "true", ";", "display", "-p", status)
+        # tmux can miss a child's end, and notices it when the next one ends. It can miss that one too, hence -b.
+        ask = ("run-shell", "-b", "true", ";", "display", "-p", status)
         return int(until(lambda: self.command(*ask).strip(), timeout, lambda: f"still running:\n{self.text()}"))
 
     def png(self, path: str | Path) -> None:

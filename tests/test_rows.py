@@ -106,6 +106,13 @@ def test_a_range_of_100000_stays_a_range_and_gives_way_to_its_tasks():
     assert (row.state, row.counts) == ("PENDING", {"FAILED": 1, "COMPLETED": 1, "PENDING": 99_998})
 
 
+def test_a_task_that_accounting_still_lists_in_a_cancelled_range_was_cancelled_with_it():
+    waiting = ended(1, "CANCELLED", waiting=Indices.parse("1-5"), cancelled_by=0)
+    before, with_it = task(1, 1, "CANCELLED", end=NOW - 1001), task(1, 2, "CANCELLED")
+    row = draw(waiting, task(1, 0, "CANCELLED"), before, with_it).rows[0]
+    assert [job.id for job in row.flagged] == ["1_2", "1_[3-5]"]
+
+
 def test_only_the_latest_attempt_of_a_requeued_job_counts():
     row = draw(ended(1, "NODE_FAIL"), ended(1, "COMPLETED", at=NOW - 10)).rows[0]
     assert (row.state, row.flagged, len(row.earlier)) == ("COMPLETED", (), 1)

@@ -124,11 +124,20 @@ def _belongs(job: Job, first: Job, before: Job | None, closed: bool) -> bool:
 
 def _in_order(found: Iterable[Job]) -> tuple[Job, ...]:
     jobs = list(found)
-    if any(job.waiting is not None for job in jobs):
+    if ranges := [job for job in jobs if job.waiting is not None]:
         # Accounting's range lags behind the tasks that have left it.
+        for cancelled in filter(lambda job: job.cancelled_by is not None, ranges):
+            jobs = [_with_canceller(job, cancelled) for job in jobs]
         own = [job.task_id for job in jobs if job.task_id is not None]
         jobs = [job if job.waiting is None else job._replace(waiting=job.waiting.without(own)) for job in jobs]
     return tuple(sorted(filter(lambda job: job.weight, jobs), key=position))
+
+
+def _with_canceller(job: Job, cancelled: Job) -> Job:
+    """Until a task has a record of its own, only the range that went with it says who cancelled it."""
+    same_blow = (job.state, job.end, job.cancelled_by) == ("CANCELLED", cancelled.end, None)
+    listed = same_blow and job.task_id is not None and job.task_id in cancelled.indices
+    return job._replace(cancelled_by=cancelled.cancelled_by) if listed else job
 
 
 def position(job: Job) -> int:

@@ -140,12 +140,16 @@ class User(Session):
             return True
         recorded = self._recorded(job)
         # Tasks cancelled before their start share one record.
-        shared = any("[" in id for id in recorded)
-        arrived = all(id in recorded or (shared and state == "CANCELLED") for id, state in queued.items())
+        shared = self._never_started() if any("[" in id for id in recorded) else set()
+        arrived = queued.keys() <= recorded.keys() | shared
         if not (recorded and arrived and set(recorded.values()) <= FINAL):
             return False
         # On 22.05 a short job's end can be stored seconds before its name, folder and submit line.
         return all(self.lab.admin("sacct", "-nXP", "-j", job, "-o", "workdir").splitlines())
+
+    def _never_started(self) -> set[str]:
+        listing = self.lab.admin("squeue", "-har", "-t", "CA", "-u", self.name, "-o", "%i %N")
+        return {id for id, *nodes in map(str.split, listing.splitlines()) if not nodes}
 
 
 def _states_of(job: int | str, listing: str) -> dict[str, str]:

@@ -10,6 +10,7 @@ The test's own process has an empty home and finds no Slurm, unless it sets PATH
 
 import contextlib
 import os
+import signal
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -26,6 +27,13 @@ XDG = {"CONFIG": ".config", "STATE": ".local/state", "DATA": ".local/share", "CA
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--fail-on-skip", action="store_true", help="fail the run if any test is skipped")
+
+
+def pytest_configure() -> None:
+    # Under `make test &` or nohup these are ignored, and every program that a test starts would inherit that.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.hookimpl(tryfirst=True)  # Before -m selects.

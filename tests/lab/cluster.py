@@ -128,7 +128,7 @@ class Lab:
             pass
 
     def pid(self, daemon: Daemon) -> int:
-        return int((self.dir / f"run/{daemon}.pid").read_text())
+        return int((self.dir / f"run/{daemon}.pid").read_text().split()[0])
 
     def forget_ended(self) -> None:
         """Make the controller forget the jobs that have ended. Others go on, and accounting keeps them all."""

@@ -17,7 +17,7 @@ from textual.geometry import Region
 from slurmtui.logs.files import open_log
 from slurmtui.logs.search import Pattern, Search
 from slurmtui.logs.stream import LogStream
-from slurmtui.ui.log_view import LogView
+from slurmtui.ui.viewer.view import LogView
 
 LINE = "2026-03-01 12:00:{:02} INFO [rank {}] Epoch 3 step {} loss={:.4f} lr=3e-4 memory=31.2GiB tokens/s={}\n"
 MEGABYTE = "".join(LINE.format(n % 60, n % 8, n, 9 / (n + 1), n * 7 % 9973) for n in range(10_300)).encode()

@@ -17,9 +17,9 @@ from textual.pilot import Pilot
 
 from slurmtui.logs import stalls
 from slurmtui.logs.files import open_log
-from slurmtui.ui import log_watcher
-from slurmtui.ui.log_rows import LogStyles
-from slurmtui.ui.log_view import LogView
+from slurmtui.ui.viewer import watcher
+from slurmtui.ui.viewer.rows import LogStyles
+from slurmtui.ui.viewer.view import LogView
 
 pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 
@@ -111,9 +111,9 @@ mount = Mount()
 def quick_polls(monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
     global mount
     mount = Mount()
-    monkeypatch.setattr(log_watcher, "open_log", mount.open)
-    monkeypatch.setattr(log_watcher, "LIVE", 0.01)
-    monkeypatch.setattr(log_watcher, "GROWING", 0.01)
+    monkeypatch.setattr(watcher, "open_log", mount.open)
+    monkeypatch.setattr(watcher, "LIVE", 0.01)
+    monkeypatch.setattr(watcher, "GROWING", 0.01)
     yield
     mount.thawed.set()
 

@@ -62,7 +62,7 @@ def gather(survey: Survey, targets: Sequence[Job], any_state: bool = False, just
     return Facts(
         picture,
         sources,
-        [f"{listed(compact_ids(jobs))} {reason}" for reason, jobs in refused.items()],
+        [_said_of(jobs, reason) for reason, jobs in refused.items()],
         context.settings,
         today,
         bool(context.store.actions.get("preferences", ACCEPTED + describe(today))),
@@ -88,6 +88,11 @@ def _current(picture: Picture) -> Callable[[Job], Job | None]:
         return None
 
     return current
+
+
+def _said_of(jobs: Sequence[Job], reason: str) -> str:
+    each = "each of " if sum(job.weight for job in jobs) > 1 else ""
+    return f"{each}{listed(compact_ids(jobs))} {reason}"
 
 
 def _refusal(target: Job, job: Job | None, row: Row, picture: Picture, uid: int, any_state: bool) -> str:

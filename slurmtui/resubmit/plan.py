@@ -1,7 +1,7 @@
 """What goes into a rerun's plan and what comes out. The key, the form, --dry-run and the tests all share it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from slurmtui.cluster import Sbatch
 from slurmtui.logs.launchers import Launcher
@@ -53,10 +53,13 @@ class Facts(NamedTuple):
     can_rename_stderr: bool = True  # Not on 22.05.
 
 
+ConcernKind = Literal["guess", "script", "environment", "differs", "node", "again", "duplicate", "large"]
+
+
 class Concern(NamedTuple):
     """A reason to ask first. --yes accepts any but a guess or an edited script."""
 
-    kind: str  # guess, script, environment, differs, node, again, duplicate or large
+    kind: ConcernKind
     text: str
 
 

@@ -1,6 +1,6 @@
 """Collecting what a plan has to tell the user."""
 
-from slurmtui.resubmit.plan import Concern
+from slurmtui.resubmit.plan import Concern, ConcernKind
 
 
 class Remarks:
@@ -12,7 +12,7 @@ class Remarks:
         self.refusals: dict[str, None] = {}
         self.blockers: dict[str, None] = {}
 
-    def ask(self, kind: str, text: str) -> None:
+    def ask(self, kind: ConcernKind, text: str) -> None:
         self.concerns[Concern(kind, text)] = None
 
     def note(self, text: str) -> None:

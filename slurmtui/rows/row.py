@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from slurmtui.model import FAILURES, FINAL, UNKNOWN, WAITING, Job
 
@@ -14,7 +14,7 @@ FLAGGED, RUNNING, PENDING, ENDED = range(4)
 class Fate(NamedTuple):
     """Why a failure no longer needs its owner."""
 
-    kind: str  # rerun, by hand, continued, dismissed or old
+    kind: Literal["rerun", "by hand", "continued", "dismissed", "old"]
     id: str = ""  # The job that took its place.
     job: Job | None = None  # That job's latest attempt, once it has been read.
 

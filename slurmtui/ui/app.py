@@ -13,9 +13,9 @@ from slurmtui.settings.theme import Theme, load_theme
 from slurmtui.turns import screen_is_up
 from slurmtui.ui.canvas import Canvas
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.log_rows import LogStyles
-from slurmtui.ui.log_view import LogView
 from slurmtui.ui.palette import AsciiGlyphs, Palette, terminal_is_utf8
+from slurmtui.ui.viewer.rows import LogStyles
+from slurmtui.ui.viewer.view import LogView
 
 _CLOCK_TICK = 30
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from textual.app import App
 from textual.geometry import Region
-from textual.timer import Timer
 
 from slurmtui.actions import key_label, with_keys
 from slurmtui.errors import SlurmtuiError
@@ -19,9 +18,10 @@ from slurmtui.rows.arrange import View, arrange
 from slurmtui.rows.board import Picture, Totals, totals
 from slurmtui.ui import header
 from slurmtui.ui.canvas import Canvas
+from slurmtui.ui.footer import Footer
 from slurmtui.ui.key_hints import key_hints
 from slurmtui.ui.layout import pane_areas
-from slurmtui.ui.lines import Line, fit, wrapped
+from slurmtui.ui.lines import Line
 from slurmtui.ui.overlay import Overlay
 from slurmtui.ui.palette import Palette
 from slurmtui.ui.panes.jobs import JobsPane
@@ -38,8 +38,6 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 _FOLLOW_AFTER = 0.02  # The cursor's row is painted first, and a held key does not open every log on its way.
-_MESSAGE_LASTS = 10
-_MOST_MESSAGE_LINES = 4
 
 
 class Dashboard:
@@ -54,7 +52,7 @@ class Dashboard:
         self.log = LogPane(palette, self._pane_key("log"), self._touched, self.survey, self.later)
         self.panes: dict[str, Pane] = {"jobs": self.jobs, "tasks": self.tasks, "nodes": self.nodes, "log": self.log}
         self.jobs.chosen_columns = self.context.settings.columns
-        self.header, self.footer, self.overlay = Canvas(palette), Canvas(palette), Overlay(palette)
+        self.header, self.footer, self.overlay = Canvas(palette), Footer(palette), Overlay(palette)
 
         self.picture, self.totals = Picture(), Totals()
         self.focus, self.zoomed = "jobs", False
@@ -68,8 +66,6 @@ class Dashboard:
         self.lent_terminal = False
         self.last_save = threading.Event()  # Set once all that was asked to be saved has been.
         self.last_save.set()
-        self._message: tuple[str, str] | None = None
-        self._message_timer: Timer | None = None
         self._following = False
 
     @property
@@ -92,7 +88,7 @@ class Dashboard:
         self.monitor.schedule.note_key()
         self.log.viewer.rest(False)
         self.jobs.follows_newest = self.jobs.stay_put = False
-        self._message = None
+        self.footer.message = None
         if (taker := self.dialog or self.prompt) is not None:
             taker.key("escape" if key == "ctrl+c" else key)
             if self.prompt and self.prompt.closed:
@@ -179,18 +175,7 @@ class Dashboard:
     # Messages
 
     def say(self, text: str, role: str = "text") -> None:
-        """Show a sentence until the next key. One that reports no trouble also goes by itself."""
-        message = self._message = text, role
-        if self._message_timer:
-            self._message_timer.stop()
-
-        def expire() -> None:
-            if self._message is message:
-                self._message = None
-            self.draw_footer()
-
-        self._message_timer = self.app.set_timer(_MESSAGE_LASTS, expire) if role == "text" else None
-        self.draw_footer()
+        self.footer.say(text, role, self.draw_footer)
 
     def say_error(self, error: Exception) -> None:
         text = str(error)
@@ -229,7 +214,7 @@ class Dashboard:
             pane.active = name == self.focus and self.dialog is None
         if self.focus == "jobs" and not follow_now and not self.dialog:
             self._draw_jobs()
-            if self.prompt or self._message:
+            if self.prompt or self.footer.message:
                 self.draw_footer()
             if not self._following:
                 self._following = True
@@ -282,17 +267,10 @@ class Dashboard:
         self.header.show([header.header(who, label, warning, counts, width)])
 
     def draw_footer(self) -> None:
-        width, height = self._size
-        message = self._message or (self.pending_rerun and (self.pending_rerun.notice, "bold warning"))
-        lines: list[Line]
-        if self.prompt:
-            lines = [self.prompt.line(width)]
-        elif message:
-            lines = wrapped(*message, width - 1, " ")[:_MOST_MESSAGE_LINES]
-        elif self.dialog:
-            lines = [[]]
-        else:
-            cluster = self.context.cluster
-            lines = [key_hints(self.actions, self.focus, self.selection(), cluster.uid, cluster.own, width)]
-        self.footer.move_to(Region(0, height - len(lines), width, len(lines)))
-        self.footer.show([fit(line, width) for line in lines])
+        self.footer.draw(self._size, self.prompt, self.pending_rerun.notice if self.pending_rerun else "", self._hints)
+
+    def _hints(self) -> Line:
+        if self.dialog:
+            return []
+        cluster = self.context.cluster
+        return key_hints(self.actions, self.focus, self.selection(), cluster.uid, cluster.own, self._size[0])

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from slurmtui.ids import JobRef, compact_ids
 from slurmtui.indices import Indices
@@ -13,12 +13,15 @@ from slurmtui.text import listed
 from slurmtui.waiting.arrays import Arrays
 
 
+GapKind = Literal["unknown", "missing", "vanished", "unchecked"]
+
+
 class Gap(NamedTuple):
     """Something that accounting may yet clear up."""
 
     # unknown: no record has the id. missing: tasks with no record. vanished: left the queue with no end.
     # unchecked: an array that may have more tasks than the queue shows.
-    kind: str
+    kind: GapKind
     number: int  # The id to look up.
     ids: str
     weight: int = 1
@@ -80,7 +83,8 @@ class Targets:
                 missing &= tasks
         lost = [job for job in jobs if not (job.ended or job.in_queue)]
         tally.jobs.extend(job for job in jobs if job.ended or job.in_queue)
-        for kind, gone in (("vanished", lost), ("missing", [_range(row, missing)] if missing else [])):
+        gaps: dict[GapKind, list[Job]] = {"vanished": lost, "missing": [_range(row, missing)] if missing else []}
+        for kind, gone in gaps.items():
             if gone:
                 tally.gaps.append(Gap(kind, base, listed(compact_ids(gone)), sum(job.weight for job in gone)))
         if whole and row.is_array and not self._is_checked(row, picture):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import Literal
 
 from slurmtui.errors import Refused, SlurmtuiError
 from slurmtui.ids import compact_ids, parse_refs
@@ -55,8 +56,7 @@ class PendingRerun:
         self._ui, self.targets, self._any_state, self._with_form = ui, targets, any_state, with_form
         self._earlier = earlier  # Still counting down, while the user has moved on to the next failure.
         self.notice = "Reading how it was submitted…"
-        self.waiting = True
-        self._over = False
+        self._stage: Literal["waiting", "going", "over"] = "waiting"
         self._hurried = False
         self._plan: Plan | None = None
         self._due = 0.0
@@ -66,13 +66,18 @@ class PendingRerun:
         ui.dialog = self._curtain if with_form else None
         ui.background(lambda: self._gather(Choices()), self._planned, self._failed)
 
+    @property
+    def waiting(self) -> bool:
+        """Whether it can still be taken back."""
+        return self._stage == "waiting"
+
     def _gather(self, choices: Choices) -> tuple[Facts, Plan]:
         facts = gather(self._ui.survey, self.targets, self._any_state)
         return facts, make_plan(facts, choices)
 
     def _planned(self, result: tuple[Facts, Plan]) -> None:
         facts, plan = result
-        if self._over:
+        if not self.waiting:
             return
         if not plan.orders and not (self._with_form and facts.sources):
             self._failed(Refused("; ".join(plan.refusals)))
@@ -94,7 +99,7 @@ class PendingRerun:
             self._ui.say(remark, "warning")
 
     def _tick(self) -> None:
-        if self._over or not self.waiting or self._plan is None:
+        if not self.waiting or self._plan is None:
             return
         left = self._due - time.monotonic()
         if self._hurried or left <= 0.05:
@@ -123,13 +128,12 @@ class PendingRerun:
 
     def _form_sent(self, form: RerunForm) -> None:
         form.dismiss()
-        self._over = False
         self._earlier, self._ui.pending_rerun = self._ui.pending_rerun, self
         self._go(form.plan, form.choices, form)
 
     def _go(self, plan: Plan, choices: Choices, form: RerunForm | None = None) -> None:
         ui = self._ui
-        self.waiting, self.notice = False, f"Rerunning {plan.summary}…"
+        self._stage, self.notice = "going", f"Rerunning {plan.summary}…"
 
         def progress(text: str) -> None:
             self.notice = text
@@ -182,16 +186,16 @@ class PendingRerun:
         ui.say(f"{outcome}{left_out}", "warning" if outcome.left or outcome.warnings or left_out else "text")
 
     def _failed(self, error: SlurmtuiError) -> None:
-        if not self._over:
+        if self._stage != "over":
             self._end()
             self._ui.say_error(error)
 
     def _end(self) -> None:
-        self._over, self.waiting = True, False
+        self._stage = "over"
         if self._ui.dialog is self._curtain:
             self._ui.dialog = None
         pending = self._ui.pending_rerun
-        while pending and pending._over:
+        while pending and pending._stage == "over":
             pending = pending._earlier
         self._ui.pending_rerun = pending
 

@@ -13,9 +13,9 @@ from slurmtui.model import Job
 from slurmtui.rows.board import Picture
 from slurmtui.ui.canvas import place
 from slurmtui.ui.lines import Span, width_of
-from slurmtui.ui.log_view import LogView
 from slurmtui.ui.palette import Palette
 from slurmtui.ui.panes.pane import Pane, Touched
+from slurmtui.ui.viewer.view import LogView
 from slurmtui.watch.survey import Survey
 
 if TYPE_CHECKING:

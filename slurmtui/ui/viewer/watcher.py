@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from slurmtui.logs.files import Unreadable, open_log
 from slurmtui.logs.stalls import patiently
-from slurmtui.ui.log_rows import Layout
-from slurmtui.ui.log_window import Frame, Window
+from slurmtui.ui.viewer.rows import Layout
+from slurmtui.ui.viewer.window import Frame, Window
 
 # Seconds between looks. Polling, because NFS has no inotify.
 GROWING = 0.125

@@ -11,7 +11,7 @@ from textual.strip import Strip
 from slurmtui.logs.files import Bookmark, Log
 from slurmtui.logs.lines import BLOCK, NUMBERED, Line, Lines, line_number, plain
 from slurmtui.logs.search import Pattern, Search
-from slurmtui.ui.log_rows import Layout
+from slurmtui.ui.viewer.rows import Layout
 
 FOLLOWING = "following"
 _QUICK_COUNT = 256 * 1024

@@ -15,9 +15,9 @@ from textual.widget import Widget
 from slurmtui.logs.search import Pattern
 from slurmtui.text import clean
 from slurmtui.ui.canvas import WHEEL_ROWS
-from slurmtui.ui.log_rows import Layout, LogStyles
-from slurmtui.ui.log_watcher import Command, Watcher
-from slurmtui.ui.log_window import FOLLOWING, Frame, Window
+from slurmtui.ui.viewer.rows import Layout, LogStyles
+from slurmtui.ui.viewer.watcher import Command, Watcher
+from slurmtui.ui.viewer.window import FOLLOWING, Frame, Window
 
 _BLANK = Strip([], 0)
 

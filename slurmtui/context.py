@@ -63,6 +63,10 @@ class Context:
             raise BadInput(f"{foreign.text} is on cluster {foreign.cluster}, and this is {self.cluster_name}")
         return refs
 
+    def prepare_for_logs(self) -> None:
+        """Load the code that reads logs, which takes as long as a Slurm call."""
+        _ = self.finder, self.diagnoser
+
     @cached_property
     def finder(self) -> "Finder":
         from slurmtui.logs.find import Finder

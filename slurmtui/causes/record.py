@@ -1,6 +1,7 @@
 """What Slurm's record alone says about how a job ended."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from slurmtui.causes.finding import Finding
 from slurmtui.model import Exit, Job, Step
@@ -42,7 +43,7 @@ def from_record(job: Job, steps: Sequence[Step] = ()) -> Finding:
         return Finding("host-oom", "out of memory" if job.state == "FAILED" else f"{_named(starved)}: out of memory")
     failed = [step for step in steps if step.exit.bad and step.id != "batch"]
     if job.state == "FAILED":
-        return _failure(job, failed)
+        return _failure(job.exit, failed[-1].exit if failed else job.step_exit)
     if failed:
         found = _from_exit(failed[0].exit)
         return found._replace(summary=f"{_named(failed[0])}: {found.summary}")
@@ -62,14 +63,15 @@ def _verdict(job: Job) -> Finding:
     return found
 
 
-def _failure(job: Job, failed: Sequence[Step]) -> Finding:
-    if job.exit.signal == _LOG_NOT_OPENED:
+@lru_cache(maxsize=256)
+def _failure(own: Exit, step: Exit) -> Finding:
+    if own.signal == _LOG_NOT_OPENED:
         return Finding("launch", "its log could not be opened")
     # srun exits with 128 plus its task's signal, and only the step's record tells that from a plain exit.
-    for ending in (job.exit, failed[-1].exit if failed else job.step_exit):
+    for ending in (own, step):
         if (found := _from_exit(ending)).cause != "none":
             return found
-    return _from_exit(job.exit)
+    return _from_exit(own)
 
 
 def _from_exit(ending: Exit) -> Finding:

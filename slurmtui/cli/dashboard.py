@@ -44,6 +44,8 @@ def main(words: list[str], stack: ExitStack) -> int:
     monitor.start()
     stack.callback(monitor.stop)
 
+    # asyncio does without ssl where there is none, and OpenSSL would take 3 MB of every dashboard.
+    sys.modules.setdefault("ssl", None)  # type: ignore[arg-type]
     from slurmtui.rows.arrange import View, arrange
     from slurmtui.settings.theme import chosen_theme, load_theme
     from slurmtui.ui.terminal import run_dashboard, take_keyboard

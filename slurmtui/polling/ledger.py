@@ -63,8 +63,9 @@ class Ledger:
 
     def forget(self, before: float, keep: Collection[int]) -> None:
         """Drop what ended before a time, so that weeks of running take no more memory than one day."""
-        for base, records in list(self.jobs.items()):
-            if base not in keep and all((job.end or job.submit) < before and not job.in_queue for job in records):
+        for base in self.bases(lambda job: (job.end or job.submit) < before).difference(keep):
+            records = self.jobs[base]
+            if all((job.end or job.submit) < before and not job.in_queue for job in records):
                 del self.jobs[base]
                 self._published = None
                 self.unsettled -= {base, *(job.raw_id for job in records)}

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from sys import intern
 
 from slurmtui.indices import Indices, parse_throttle
 from slurmtui.model import Job
-from slurmtui.slurm.fields import TOKEN, duration, exit_of, log_pattern, moment, number, table, tres, word
+from slurmtui.slurm.fields import TOKEN, duration, exit_of, log_pattern, number, same, table, tres, word
 from slurmtui.slurm.runner import TIMEOUT, Extras, Runner
 
 BATCH = 500
@@ -70,22 +69,11 @@ def _read_release(runner: Runner) -> tuple[int, ...]:
 def parse_state(field: str) -> tuple[str, int | None]:
     """Split `CANCELLED by 1001` into the state and the uid."""
     state, _, uid = field.partition(" by ")
-    return intern(state), number(uid)
+    return state, number(uid)
 
 
-@lru_cache(maxsize=4096)
-def _shared(field: str) -> int:
-    """Jobs repeat array ids, submit times and run times; one int for all saves a tenth of the memory."""
-    return int(field)
-
-
-@lru_cache(maxsize=1024)
-def _same(text: str) -> str:
-    """As sys.intern, without a table of every name, which Python 3.12 never frees."""
-    return text
-
-
-_shared_moment = lru_cache(maxsize=1024)(moment)
+# Jobs repeat array ids and times; one int for all saves a tenth of the memory.
+_shared = lru_cache(maxsize=4096)(int)
 
 
 def _parse_job(row: Sequence[str]) -> Job:
@@ -109,14 +97,14 @@ def _parse_job(row: Sequence[str]) -> Job:
         base,
         raw_id,
         _shared(submit),
-        _same(name),
+        same(name),
         state,
         index,
         waiting,
         throttle,
         het_offset,
-        _shared_moment(start) if node_list else None,
-        _shared_moment(end),
+        _shared(start) or None if node_list and start.isdecimal() else None,
+        _shared(end) or None if end.isdecimal() else None,
         _shared(elapsed),
         duration(limit),
         exit_of(exit_code, state),
@@ -129,8 +117,8 @@ def _parse_job(row: Sequence[str]) -> Job:
         word(qos),
         tres(allocated if node_list else requested),
         tres(requested),
-        _same(work_dir),
-        _same(submit_line),
+        same(work_dir),
+        same(submit_line),
         log_pattern(later[1], work_dir, bool(tasks)) if len(later) > 1 else None,
         word(later[2]) if len(later) > 2 else None,
         number(later[3]) if len(later) > 3 else None,

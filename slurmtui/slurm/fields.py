@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from sys import intern
 from typing import TypeVar
 
 from slurmtui.errors import BadInput, SlurmUnavailable
@@ -58,9 +57,16 @@ def _rows(chunks: Iterable[bytes], width: int, program: str) -> Iterator[list[st
         raise SlurmUnavailable(f"the output of {program} was cut short")
 
 
+@lru_cache(maxsize=1024)
+def same(field: str) -> str:
+    """One string for all the jobs that have it. Not sys.intern, whose table Python 3.12 never frees."""
+    return field
+
+
+@lru_cache(maxsize=4096)
 def word(field: str) -> str:
-    """Never for names, since a job may be called None."""
-    return "" if field in _NOTHING else intern(field)
+    """As `same`, but never for names, since a job may be called None."""
+    return "" if field in _NOTHING else field
 
 
 def number(field: str) -> int | None:

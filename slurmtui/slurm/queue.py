@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from sys import intern
 
 from slurmtui.errors import SlurmUnavailable
 from slurmtui.indices import Indices, parse_throttle
@@ -16,6 +15,7 @@ from slurmtui.slurm.fields import (
     moment,
     number,
     output_format,
+    same,
     size,
     table,
     tres,
@@ -107,7 +107,7 @@ def read_neighbours(runner: Runner, node: str) -> list[Neighbour]:
 
 def _parse_job(row: Sequence[str]) -> tuple[int, Job]:
     field = dict(zip(_FIELDS, row, strict=True))
-    state, tasks = intern(field["State"]), word(field["ArrayTaskID"])
+    state, tasks = same(field["State"]), word(field["ArrayTaskID"])
     waits, ended = state in WAITING, state in FINAL
     node_list = "" if waits else word(field["NodeList"])
     index = number(tasks.partition("%")[0])
@@ -117,7 +117,7 @@ def _parse_job(row: Sequence[str]) -> tuple[int, Job]:
         base=het_leader or int(field["ArrayJobID"]),
         raw_id=int(field["JobID"]),
         submit=int(field["SubmitTime"]),
-        name=intern(field["Name"]),
+        name=same(field["Name"]),
         state=state,
         task_id=index,
         waiting=Indices.parse(tasks) if tasks and index is None else None,
@@ -135,7 +135,7 @@ def _parse_job(row: Sequence[str]) -> tuple[int, Job]:
         account=word(field["Account"]),
         qos=word(field["QOS"]),
         tres=tres(field["tres-alloc"]),
-        work_dir=intern(field["WorkDir"]),
+        work_dir=same(field["WorkDir"]),
         stdout=stdout,
         stderr=stderr,
         restarts=number(field["RestartCnt"]),

@@ -8,7 +8,6 @@ from typing import Any
 
 from slurmtui.errors import CannotSave
 from slurmtui.model import Job
-from slurmtui.privacy import redact
 from slurmtui.store.claims import Claims
 from slurmtui.store.files import Folder
 from slurmtui.store.journal import Journal
@@ -70,6 +69,8 @@ class Store:
             stored = self.shard(job.base).get("sightings", key) or {}
             seen = {name: value for name, value in _sighting_of(job)._asdict().items() if value}
             if " " in job.queued.command and "command" not in stored:  # On 22.05 the arguments follow.
+                from slurmtui.privacy import redact
+
                 seen["command"] = redact(job.queued.command)
             # The dependency and the name that the log was opened under are both lost later.
             seen |= {name: stored[name] for name in ("command", "dependency", "name") if name in stored}

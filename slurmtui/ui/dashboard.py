@@ -49,7 +49,7 @@ class Dashboard:
         self.jobs = JobsPane(palette, self._pane_key("jobs"), self._touched)
         self.tasks = TasksPane(palette, self._pane_key("tasks"), self._touched)
         self.nodes = NodesPane(palette, self._pane_key("nodes"), self._touched)
-        self.log = LogPane(palette, self._pane_key("log"), self._touched, self.survey, self.later)
+        self.log = LogPane(palette, self._pane_key("log"), self._touched, monitor, self.later)
         self.panes: dict[str, Pane] = {"jobs": self.jobs, "tasks": self.tasks, "nodes": self.nodes, "log": self.log}
         self.jobs.chosen_columns = self.context.settings.columns
         self.header, self.footer, self.overlay = Canvas(palette), Footer(palette), Overlay(palette)

@@ -12,7 +12,6 @@ from slurmtui.rows.row import Row
 from slurmtui.text import listed
 from slurmtui.waiting.arrays import Arrays
 
-
 GapKind = Literal["unknown", "missing", "vanished", "unchecked"]
 
 

@@ -10,6 +10,7 @@ from slurmtui.context import Context
 from slurmtui.errors import BadInput
 from slurmtui.ids import JobRef
 from slurmtui.model import UNKNOWN, Attempt, Job
+from slurmtui.polling.poller import Health
 from slurmtui.polling.schedule import Schedule, backing_off
 from slurmtui.rows.waiting import why_waiting
 from slurmtui.text import listed
@@ -125,7 +126,8 @@ class Waiter:
 
         if (awaited or gaps) and not (troubles and self._wish.fail_fast):
             self._unsettled = bool(gaps) or any(job.ended for job in awaited)
-            self._progress.show(self._counts, self._note(awaited, bool(gaps)))
+            if not (gaps and snapshot.has_accounting and snapshot.accounting == Health()):  # Its first answer is due.
+                self._progress.show(self._counts, self._note(awaited, bool(gaps)))
             return None
         self._progress.result(counted(self._counts))
         return min((trouble.status for trouble in troubles.values()), default=0)

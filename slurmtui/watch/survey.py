@@ -37,6 +37,7 @@ class Survey:
         self._from_files: Mapping[int, Records] = {}
         self._wrappers: Mapping[int, Sequence[str]] = {}
         self._extra: Mapping[int, Records] = {}
+        self._remembered: Sequence[Job] = ()
         self._lock = threading.Lock()
 
     @property
@@ -128,7 +129,9 @@ class Survey:
         failed = [job for row in named if row for job in row.flagged if job.end]
         covered = self.context.cluster.now() - picture.snapshot.history
         if failed and (since := min(job.end or 0 for job in failed)) < covered:
-            self.poller.read_namesakes({job.name for job in failed}, since)
+            namesakes = Meanwhile(lambda: self.poller.read_namesakes({job.name for job in failed}, since))
+            self.context.prepare_for_logs()
+            namesakes.finish()
             picture = self.redraw()
         for _ in range(_MOST_ROUNDS):
             self.poller.want(self.wishes())
@@ -150,7 +153,9 @@ class Survey:
     def remember(self) -> None:
         """Save what the controller will forget, and which jobs are flagged, so that they outlast the history."""
         picture, store = self.picture, self.context.store
-        store.remember(self.poller.queued)
+        if (queued := self.poller.queued) is not self._remembered:
+            store.remember(queued)
+            self._remembered = queued
         if not self.context.cluster.own or not self.has_notes or picture.snapshot.loading:
             return
         known, oldest = picture.notes.flagged, self.context.cluster.now() - FLAG_LASTS

@@ -10,13 +10,13 @@ from textual.geometry import Region
 from slurmtui.errors import SlurmtuiError
 from slurmtui.logs.stalls import patiently
 from slurmtui.model import Job
+from slurmtui.monitor.monitor import Monitor
 from slurmtui.rows.board import Picture
 from slurmtui.ui.canvas import place
 from slurmtui.ui.lines import Span, width_of
 from slurmtui.ui.palette import Palette
 from slurmtui.ui.panes.pane import Pane, Touched
 from slurmtui.ui.viewer.view import LogView
-from slurmtui.watch.survey import Survey
 
 if TYPE_CHECKING:
     from slurmtui.logs.found import LogFile
@@ -33,7 +33,7 @@ class LogPane(Pane):
         palette: Palette,
         key: str,
         touched: Touched,
-        survey: Survey,
+        monitor: Monitor,
         later: Callable[[Callable[[], object]], None],
     ) -> None:
         super().__init__(palette, key, touched)
@@ -41,7 +41,8 @@ class LogPane(Pane):
         self.job: Job | None = None
         self.files: list[LogFile] = []
         self.status = ""
-        self._survey = survey
+        self._survey = monitor.survey
+        self._first_screen = monitor.schedule.first_screen  # Loading the code that finds logs would delay it.
         self._later = later
         self._picture = Picture()
         self._chosen: str | None = None  # The user's choice among the files.
@@ -101,6 +102,7 @@ class LogPane(Pane):
             found[:] = files
             self._later(partial(self._take, ended, files, more, message))
 
+        self._first_screen.wait()
         while not ended.is_set():
             for waited in patiently(f"{job.work_dir}/{job.id}", find):
                 if ended.is_set():

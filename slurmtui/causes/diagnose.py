@@ -1,7 +1,8 @@
 """Joining Slurm's record and a job's logs into one finding, within a fixed budget of reads."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from slurmtui.causes.finding import Finding
@@ -30,7 +31,7 @@ class Pulse(NamedTuple):
 
 class _Suspect(NamedTuple):
     mark: Mark
-    path: str
+    finding: Finding
 
 
 class Diagnoser:
@@ -48,10 +49,10 @@ class Diagnoser:
         step_failed = job.step_exit.bad or any(step.exit.bad for step in steps if step.id != "extern")
         if not (job.state == "FAILED" or job.is_launch or step_failed):
             return record
-        best = max(self._suspects(paths), key=lambda suspect: _weight(suspect.mark), default=None)
+        best = self._weightiest(paths)
         if best is None:
             return record
-        found = _join(job, record, _finding(best), best.mark)
+        found = _join(job, record, best.finding, best.mark)
         if found.hardware and not found.node and len(job.nodes) == 1:
             return found._replace(node=shorten(job.nodes[0], SUMMARY))
         return found
@@ -73,17 +74,15 @@ class Diagnoser:
     def _tail(self, log: Log, length: int) -> Scan:
         return scan(log, max(0, log.size - length), length, self._custom)
 
-    def _suspects(self, paths: Sequence[str]) -> Iterator[_Suspect]:
-        budget = BUDGET
+    def _weightiest(self, paths: Sequence[str]) -> _Suspect | None:
+        best, budget = None, BUDGET
         for path in paths:
-            try:
-                with open_log(path) as log:
-                    mark, spent = self._root(log, failed=True, allowance=budget)
-            except Unreadable:
-                continue
-            budget -= spent
-            if mark:
-                yield _Suspect(mark, path)
+            with suppress(Unreadable), open_log(path) as log:
+                mark, spent = self._root(log, failed=True, allowance=budget)
+                budget -= spent
+                if mark and (best is None or _weight(mark) > _weight(best.mark)):
+                    best = _Suspect(mark, describe(mark, path, line_number(log, mark.offset)))
+        return best
 
     def _root(self, log: Log, failed: bool, allowance: int) -> tuple[Mark | None, int]:
         """The root of a log's errors, and how much of the allowance it took to find."""
@@ -148,15 +147,6 @@ def _weight(mark: Mark) -> tuple[int, int]:
     """For comparing files. A complaint in passing at the end of one must not hide a death in another."""
     rank = mark.rule.rank
     return (VAGUE if rank == ROOT and mark.rule.grip == SOFT else rank), mark.rule.grip
-
-
-def _finding(suspect: _Suspect) -> Finding:
-    try:
-        with open_log(suspect.path) as log:
-            line = line_number(log, suspect.mark.offset)
-    except Unreadable:
-        line = None
-    return describe(suspect.mark, suspect.path, line)
 
 
 def _join(job: Job, record: Finding, logged: Finding, mark: Mark) -> Finding:

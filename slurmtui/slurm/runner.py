@@ -96,9 +96,8 @@ class Runner:
             self._programs[words[0]] = locate(words[0])
         reading = self._environment | {"SLURM_TIME_FORMAT": "%s" if extras.epoch_times else "standard"}
         if extras.epoch_times and not extras.changes_jobs:
-            reading["TZ"] = (
-                "UTC0"  # With none set, glibc looks at /etc/localtime for each time: a fifth of sacct's work.
-            )
+            # With no zone set, glibc looks at /etc/localtime for each time printed: a fifth of sacct's work.
+            reading["TZ"] = "UTC0"
         try:
             child = subprocess.Popen(
                 words,

@@ -82,3 +82,28 @@ def test_filter_sort_widen_bookmark_and_mark_on_screen(me):
     screen.wait_for("last 3 days")
     screen.keys("+")
     screen.wait_for("dedup")
+
+
+def test_the_mouse_sorts_points_and_scrolls(me):
+    screen = me.tmux("slurmtui", "--demo")
+    screen.wait_for("1 of 11")
+    screen.keys("z")
+    screen.wait_gone("Nodes")
+
+    def use(on, buttons):
+        y, x = next((y, line.index(on)) for y, line in enumerate(screen.text().split("\n")) if on in line)
+        screen.keys(buttons.format(at=f"{x + 1};{y + 1}"))
+
+    click, wheel_down = "\x1b[<0;{at}M\x1b[<0;{at}m", "\x1b[<65;{at}M"
+    use("JOB", click)
+    screen.wait_for("JOB↑")
+    assert rows(screen) == sorted(map(str, ALL))
+    use("JOB", click)
+    screen.wait_for("JOB↓")
+    assert rows(screen) == sorted(map(str, ALL), reverse=True)
+    use("NAME", click)
+    screen.wait_for("NAME↑")
+    use(rows(screen)[2], click)
+    screen.wait_for("3 of 11")
+    use("NAME", wheel_down)
+    screen.wait_for("6 of 11")

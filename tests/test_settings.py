@@ -7,7 +7,8 @@ import pytest
 
 from slurmtui.actions import with_keys
 from slurmtui.errors import BadInput
-from slurmtui.settings.load import Settings, load_settings
+from slurmtui.rows import columns
+from slurmtui.settings.load import COLUMNS, Settings, load_settings
 from slurmtui.settings.theme import load_theme
 from tests.test_control import submit
 
@@ -115,3 +116,7 @@ def test_a_slow_poll_leaves_only_the_calls_that_keys_ask_for(user):
     assert calls.all() == []
     screen.keys("Escape", "C-r")
     screen.wait_for("later")
+
+
+def test_the_settings_allow_exactly_the_columns_that_exist():
+    assert tuple(columns.COLUMNS) == COLUMNS

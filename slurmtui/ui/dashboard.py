@@ -46,7 +46,7 @@ class Dashboard:
         self.context, self.survey = monitor.context, monitor.survey
         self.actions = with_keys(self.context.settings.keys)
         self._by_key = {key: action.name for action in self.actions.values() for key in action.keys}
-        self.jobs = JobsPane(palette, self._pane_key("jobs"), self._touched)
+        self.jobs = JobsPane(palette, self._pane_key("jobs"), self._touched, self._title_clicked)
         self.tasks = TasksPane(palette, self._pane_key("tasks"), self._touched)
         self.nodes = NodesPane(palette, self._pane_key("nodes"), self._touched)
         self.log = LogPane(palette, self._pane_key("log"), self._touched, monitor, self.later)
@@ -119,6 +119,14 @@ class Dashboard:
         if (clicked or pane is self.tasks) and not self.dialog:
             self.go_to(next(name for name, each in self.panes.items() if each is pane))
         self.draw()
+
+    def _title_clicked(self, column: str) -> None:
+        if not self.dialog:
+            self.sort(column, reverse=column == self.view.sort and not self.view.reverse)
+
+    def sort(self, column: str, reverse: bool = False) -> None:
+        self.rearrange(self.view._replace(sort=column, reverse=reverse))
+        self.jobs.go_to(0)
 
     def go_to(self, pane: str) -> None:
         self.focus = pane

@@ -77,17 +77,11 @@ def mark_all(ui: Dashboard) -> None:
 
 def sort(ui: Dashboard) -> None:
     items = {"": ("flagged first", ""), **{name: (name, "") for name in COLUMNS if name != "log"}}
-
-    def choose(name: str) -> None:
-        ui.rearrange(ui.view._replace(sort=name, reverse=False))
-        ui.jobs.go_to(0)
-
-    ui.dialog = Chooser("Sort by", items, choose, start=ui.view.sort)
+    ui.dialog = Chooser("Sort by", items, ui.sort, start=ui.view.sort)
 
 
 def reverse(ui: Dashboard) -> None:
-    ui.rearrange(ui.view._replace(sort=ui.view.sort or "job", reverse=not ui.view.reverse))
-    ui.jobs.go_to(0)
+    ui.sort(ui.view.sort or "job", not ui.view.reverse)
 
 
 def widen(ui: Dashboard) -> None:

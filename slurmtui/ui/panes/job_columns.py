@@ -1,6 +1,7 @@
 """Which columns the Jobs pane has room for, how wide each is, and their titles."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
 
 from rich.cells import cell_len
 
@@ -13,6 +14,7 @@ from slurmtui.ui.lines import Line, cell
 _ORDER = ("job", "name", "state", "progress", "time", "limit", "partition", "gpus", "submitted", "why")
 _BY_NEED = ("job", "name", "state", "why", "time", "progress", "partition", "gpus", "limit", "submitted")
 _ROOM_FOR_WHY = {"time": 18, "progress": 20}  # What a column must leave; the others leave more.
+_MARGIN = "   "  # For the cursor, the mark and the bookmark.
 BAR = 5
 
 
@@ -61,12 +63,17 @@ def gap(column: str) -> str:
     return "  " if COLUMNS[column].right else " "
 
 
+def column_at(columns: Mapping[str, int], x: int) -> str | None:
+    ends = accumulate(width + len(gap(name)) for name, width in columns.items())
+    return next((name for name, end in zip(columns, ends, strict=True) if 0 <= x - len(_MARGIN) < end), None)
+
+
 def sort_arrow(view: View) -> str:
     return "↓" if view.reverse else "↑"
 
 
 def titles(columns: Mapping[str, int], view: View) -> Line:
-    line = [("   ", "text")]
+    line = [(_MARGIN, "text")]
     for name, width in columns.items():
         column = COLUMNS[name]
         title = column.title[: width - 1] + sort_arrow(view) if name == view.sort else column.title

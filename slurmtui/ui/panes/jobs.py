@@ -1,6 +1,8 @@
 """The Jobs pane: one row for each submission."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+
+from textual import events
 
 from slurmtui.model import FAILURES, FINAL, Attempt, Job
 from slurmtui.monitor.pulses import Vitals
@@ -12,7 +14,7 @@ from slurmtui.rows.wording import row_mark, row_state, row_why
 from slurmtui.text import span
 from slurmtui.ui.lines import Line, Span, bar, cell, width_of, wrapped
 from slurmtui.ui.palette import Palette
-from slurmtui.ui.panes.job_columns import BAR, ColumnWidths, gap, sort_arrow, titles
+from slurmtui.ui.panes.job_columns import BAR, ColumnWidths, column_at, gap, sort_arrow, titles
 from slurmtui.ui.panes.pane import ListPane, Touched
 
 _ROWS_MEASURED = 100
@@ -24,8 +26,9 @@ class JobsPane(ListPane):
     follows_newest = True  # Until the first key.
     stay_put = False  # When its job next moves, the cursor keeps its place in the list.
 
-    def __init__(self, palette: Palette, key: str, touched: Touched) -> None:
+    def __init__(self, palette: Palette, key: str, touched: Touched, title_clicked: Callable[[str], None]) -> None:
         super().__init__(palette, key, touched)
+        self._title_clicked = title_clicked
         self.marked: dict[str, None] = {}  # Row keys, in the order of marking.
         self.memory_warnings: dict[Attempt, str] = {}
         self._widths = ColumnWidths()
@@ -56,6 +59,10 @@ class JobsPane(ListPane):
         if found is None:
             found = next((at for at, row in enumerate(rows) if row.key in keys or _holds(row, keys[-1])), None)
         self.go_to(self.cursor if found is None else found)
+
+    def on_click(self, event: events.Click) -> None:
+        if self.rows and event.y == 1 and (column := column_at(self._columns, event.x - 1)):
+            self._title_clicked(column)
 
     def forget_lines(self) -> None:
         self._written = {}

@@ -14,8 +14,8 @@ with tempfile.TemporaryDirectory() as venv:
     for words in (
         [HERE / "dashboards", "small", ours],
         [HERE / "dashboards", "large", ours],
-        [sys.executable, "-m", "benchmarks.features", ours],
-        *([sys.executable, HERE / name] for name in ("scale.py", "logs.py", "causes.py")),
+        *([sys.executable, "-m", f"benchmarks.{name}", ours] for name in ("features", "commands")),
+        *([sys.executable, HERE / name] for name in ("logs.py", "causes.py")),
     ):
         print("==", *words, flush=True)
         subprocess.run(words, check=True)

@@ -7,12 +7,13 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import pyte
 
-from benchmarks.screen import COLUMNS, DOWN, ROWS, UP, Terminal, key_latencies
+from benchmarks.screen import COLUMNS, DOWN, ROWS, UP, Terminal, counting_environment, key_latencies
 from benchmarks.workload import HERE, HISTORY, age_the_state, loaded_lab, report, seconds
 
 SETTINGS = 'columns = ["job", "name", "state", "time", "why"]\n[keys]\nrerun = "x"\n'
@@ -63,7 +64,7 @@ def one_visit(ours, env):
     before = own_cpu_seconds(terminal)
     for _ in range(5):
         press(terminal, b"\x12")
-    times["a poll with no change, CPU"] = (own_cpu_seconds(terminal) - before) / 5
+    times["Ctrl+R with no change, CPU"] = (own_cpu_seconds(terminal) - before) / 5
     press(terminal, b"/")
     times["filter keystroke"] = until(terminal, b"/w", b"w")
     press(terminal, b"\x15\rSnam", 1)
@@ -89,6 +90,19 @@ def keys_while_loading(ours, env, history):
     return key_latencies(terminal.chunks, presses)
 
 
+def cpu_for_a_poll(ours, env, history):
+    """All the CPU time of half a minute untouched, over the number of polls in it."""
+    with tempfile.TemporaryDirectory() as folder:
+        terminal = Terminal(ours, env | {"PATH": counting_environment(Path(folder))["PATH"]})
+        terminal.read_for(4 + 3 * history)
+        (calls := Path(folder, "calls")).write_text("")
+        before = own_cpu_seconds(terminal)
+        terminal.read_for(30)
+        used = own_cpu_seconds(terminal) - before
+        terminal.close()
+        return used / calls.read_text().count("squeue")
+
+
 def time_screen(ours, env, runs):
     floor, history = (
         first_paint(f"{Path(ours).with_name('python')} {HERE / 'floor.py'}")[0],
@@ -99,6 +113,7 @@ def time_screen(ours, env, runs):
     beside["whole history on screen"] = "sacct", history
     for what in visits[0]:
         report(what, statistics.median(times[what] for times in visits), *beside.get(what, ()))
+    report("a poll with no change, CPU", cpu_for_a_poll(ours, env, history))
     waits = [wait for _ in range(runs) for wait in keys_while_loading(ours, env, history)]
     report("a key while the history loads, median", statistics.median(waits))
     report("a key while the history loads, p95", statistics.quantiles(waits, n=20, method="inclusive")[-1])

@@ -1,11 +1,12 @@
 """The dashboard's housekeeping in the saved state. It has a thread of its own, since a home can hang."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from slurmtui.errors import CannotSave, SlurmUnavailable
 from slurmtui.model import FAILURES, one_per_submit
+from slurmtui.rows.row import Row
 from slurmtui.watch.survey import Survey
 
 SCRIPTS_A_MINUTE = 20
@@ -16,6 +17,7 @@ class Keeper:
     def __init__(self, survey: Survey, say: Callable[[str], None]) -> None:
         self._survey = survey
         self._say = say
+        self._remembered: Sequence[Row] | None = None
         self._asked: set[int] = set()
         self._script_calls: list[float] = []
         self._expire_at = time.monotonic() + 60  # Not while the user waits for the first screen.
@@ -26,8 +28,7 @@ class Keeper:
         if snapshot.controller.read_at is None or snapshot.controller.error:
             return
         with suppress(CannotSave, SlurmUnavailable):  # The header already shows both.
-            survey.remember()
-            survey.context.store.unload_shards(snapshot.jobs)
+            self._remember()
             if not survey.context.cluster.own:
                 return
             if survey.picture.notes.unfinished:
@@ -45,6 +46,13 @@ class Keeper:
 
                 self._expire_at = time.monotonic() + 3600
                 expire(survey.context.store, {job.base for job in survey.poller.queued})
+
+    def _remember(self) -> None:
+        survey, picture = self._survey, self._survey.picture
+        if picture.rows is not self._remembered:
+            survey.remember()
+            survey.context.store.unload_shards(picture.snapshot.jobs)
+            self._remembered = None if picture.snapshot.loading else picture.rows
 
     def _save_scripts(self, most_a_minute: int) -> None:
         """Once for each failed submission, before the controller forgets it."""

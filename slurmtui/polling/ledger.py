@@ -1,6 +1,6 @@
 """Merging what the controller and accounting say into one record for each attempt."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from slurmtui.hostlist import expand
 from slurmtui.model import UNKNOWN, Attempt, Job
@@ -63,7 +63,7 @@ class Ledger:
 
     def forget(self, before: float, keep: Collection[int]) -> None:
         """Drop what ended before a time, so that weeks of running take no more memory than one day."""
-        for base in self.bases(lambda job: (job.end or job.submit) < before).difference(keep):
+        for base in {base for base, jobs in self.jobs.items() if jobs[0].submit < before}.difference(keep):
             records = self.jobs[base]
             if all((job.end or job.submit) < before and not job.in_queue for job in records):
                 del self.jobs[base]
@@ -72,8 +72,10 @@ class Ledger:
         self._het_parts = {raw_id: job for raw_id, job in self._het_parts.items() if job.base in self.jobs}
         self._resizes.keep(self.jobs)
 
-    def bases(self, where: Callable[[Job], bool]) -> set[int]:
-        return {base for base, records in self.jobs.items() if where(records[0])}
+    def arrays_from_before(self, since: float) -> set[int]:
+        """Those that may have tasks which a history since then lacks."""
+        early = (jobs[0] for jobs in self.jobs.values() if jobs[0].submit < since or jobs[0].restarts)
+        return {job.base for job in early if job.in_array}
 
     def _as_part(self, job: Job) -> Job:
         """From 24.11, accounting shows the parts of a heterogeneous job that never started as plain jobs."""

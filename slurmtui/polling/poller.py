@@ -122,8 +122,7 @@ class Poller:
                 self._looked_up = {
                     each: at for each, at in self._looked_up.items() if each in self._ledger.jobs or each in self._kept
                 }
-                # An array that began before the history has tasks that the history lacks.
-                cut = self._ledger.bases(lambda job: job.in_array and (job.submit < since or bool(job.restarts)))
+                cut = self._ledger.arrays_from_before(since)
             self.want(cut)
             self._update(history=wanted)
 

@@ -8,11 +8,13 @@ from contextlib import suppress
 
 from slurmtui.errors import SlurmUnavailable
 from slurmtui.model import Attempt, Job
+from slurmtui.turns import give_way
 from slurmtui.watch.survey import Survey
 
 MOST_UNASKED = 5000  # More are read only when they come on screen: these are shared file systems.
 STALL = 3.0
-_READERS = 4  # They mostly wait for the file server.
+_READERS = 8  # They mostly wait for the file server.
+_LONGEST_TURN = 0.05
 _MOST_STALLED = 32
 _SETTLES_IN = 90  # NFS can hide a job's last lines for a minute.
 
@@ -70,7 +72,7 @@ class Inspector:
 
     def _read(self) -> None:
         while job := self._next():
-            finding = None
+            finding, began, cpu_before = None, time.monotonic(), time.thread_time()
             try:
                 with suppress(SlurmUnavailable):  # The cluster's name is not known yet; it is asked for again.
                     finding = self._survey.diagnose(job)
@@ -84,6 +86,9 @@ class Inspector:
                         self._changed.notify_all()
             if finding:
                 self._publish()
+            # On a fast disk the readers would never wait, and keys would. Together they get half a core.
+            turn = min(_LONGEST_TURN, 2 * _READERS * (time.thread_time() - cpu_before))
+            give_way(max(0, began + turn - time.monotonic()))
 
     def _next(self) -> Job | None:
         with self._changed:

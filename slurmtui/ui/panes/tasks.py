@@ -29,6 +29,7 @@ class TasksPane(ListPane):
         self._picture, self._now = Picture(), 0.0
         self._starts: Sequence[int] = (0,)
         self._text: list[Line] = []
+        self._group_ids: dict[str, str] = {}
         self._typical: int | None = None
         self._map: list[Line] = []
         self._outlook = ""
@@ -54,7 +55,7 @@ class TasksPane(ListPane):
         if row is None or row.counts is None:
             self.groups, self.count = (), self.count if same_job else 0
             return
-        self.groups, self._typical = groups_of(row, picture), typical_time(row)
+        self.groups, self._group_ids, self._typical = groups_of(row, picture), {}, typical_time(row)
         self._starts = list(accumulate((job.weight for job in row.jobs), initial=0))
         self.count = len(self.groups) + self._starts[-1]
         if selected:
@@ -163,7 +164,9 @@ class TasksPane(ListPane):
             label = job.state.lower()
         count = f"{group.weight:,}".rjust(len(f"{self._starts[-1]:,}"))
         room = width - len(count) - 4
-        ids = Group("", group.jobs[:2000]).ids[:room]
+        if group.key not in self._group_ids:
+            self._group_ids[group.key] = Group("", group.jobs[:2000]).ids
+        ids = self._group_ids[group.key][:room]
         text = cell(label, min(48, room * 7 // 10))
         return [(f"{mark} {count} ", role), (text, "text" if group.finding else "muted"), (f" {ids}", "muted")]
 

@@ -30,8 +30,12 @@ def slowed(call):
         return call(path, *args, **kwargs)
     return slow
 os.stat, os.lstat = slowed(os.stat), slowed(os.lstat)
-sys.addaudithook(lambda event, args: event in ("open", "os.listdir", "os.scandir", "os.rename", "os.mkdir")
-    and str(args[0]).startswith(os.environ["HOME"]) and time.sleep(0.002))
+CALLS = {"open", "os.listdir", "os.scandir", "os.rename", "os.mkdir", "os.remove", "os.link", "os.utime"}
+def audit(event, args):
+    if event in CALLS and str(args[0]).startswith(os.environ["HOME"]):
+        if sys._getframe(1).f_code.co_name != "<lambda>":  # An opener, whose open() has been charged.
+            time.sleep(0.002)
+sys.addaudithook(audit)
 """
 
 

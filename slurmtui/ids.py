@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from slurmtui.errors import BadInput
 from slurmtui.indices import MAX_SPANS, Indices
 from slurmtui.model import Job
+from slurmtui.text import listed
 
 MAX_IDS = 100_000
 MAX_TEXT = 4_000_000
@@ -86,6 +87,20 @@ def _parse_ref(word: str) -> JobRef:
 
 def compact_ids(jobs: Iterable[Job]) -> list[str]:
     """Name exactly these jobs in few words. Tasks are always listed, since a bare id means the whole array."""
+    return _words(jobs, lambda tasks: tasks.pieces(_LIST_BYTES))
+
+
+def brief_ids(jobs: Iterable[Job], most: int = 4) -> str:
+    """For a message, which has no room for thousands of scattered tasks."""
+    return listed(_words(jobs, lambda tasks: [abridged(str(tasks))]), most)
+
+
+def abridged(tasks: str) -> str:
+    terms = tasks.split(",")
+    return tasks if len(terms) < 12 else ",".join([*terms[:6], "...", *terms[-2:]])
+
+
+def _words(jobs: Iterable[Job], spell: Callable[[Indices], Iterable[str]]) -> list[str]:
     words = []
     arrays = defaultdict(list)
     for job in jobs:
@@ -94,6 +109,6 @@ def compact_ids(jobs: Iterable[Job]) -> list[str]:
         else:
             words.append(job.id)
     for base, sets in arrays.items():
-        for piece in Indices.union(sets).pieces(_LIST_BYTES):
+        for piece in spell(Indices.union(sets)):
             words.append(f"{base}_{piece}" if piece.isdecimal() else f"{base}_[{piece}]")
     return words

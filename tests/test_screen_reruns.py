@@ -221,3 +221,48 @@ def test_the_dashboard_saves_a_failed_script_and_its_log_path_before_the_control
     assert user.slurmtui("logs", job).stdout == "KeyError: 1\n"
     user.slurmtui("resubmit", "--yes", job)
     until(lambda: runs(user) == 2)
+
+
+def test_the_form_tries_one_task_first_under_the_old_array_id(user):
+    user.write("job.sh", '#!/bin/bash\necho "$SLURM_ARRAY_JOB_ID" >>"seen.$SLURM_ARRAY_TASK_ID"\n[[ -e fixed ]]\n')
+    job = int(user.slurmtui("sbatch", "--parsable", "--no-requeue", "-a", "0-2", "job.sh").stdout)
+    user.wait_ended(job)
+    user.write("fixed", "")
+    screen = user.tmux("slurmtui")
+    screen.wait_for("3 FAILED")
+    screen.keys("r")
+    screen.wait_for("SLURM_ARRAY_JOB_ID")
+    screen.keys(*["Tab"] * 6, "Right", "Tab", "Right")
+    screen.wait_for(re.compile(rf"Rerun {job}_0\b"))
+    screen.wait_gone("will no longer be")
+    screen.keys("Enter")
+    screen.wait_for(re.compile(rf"✗ {job} +job.sh +2 FAILED"))
+    until(lambda: len(seen(user, 0)) == 2)
+    assert [seen(user, task) for task in range(3)] == [[str(job)] * runs for runs in (2, 1, 1)]
+
+
+@pytest.mark.parametrize("setting", ["ask_over_tasks = 1", "ask_over_nodes = 1"])
+def test_r_asks_before_a_rerun_that_the_settings_call_large(user, setting):
+    failed_sweep(user)
+    user.write(user.home / ".config/slurmtui/settings.toml", setting)
+    screen = user.tmux("slurmtui")
+    screen.wait_for("2 FAILED")
+    screen.keys("r")
+    screen.wait_for("large rerun")
+
+
+def test_5000_scattered_tasks_show_their_progress(user, lab):
+    user.write("job.sh", FAILS_ONCE)
+    job = int(user.slurmtui("sbatch", "--parsable", "-p", "parked", "-a", "0-9999:2", "job.sh").stdout)
+    lab.admin("scancel", job)
+    # Only the first piece goes in at once.
+    user.shim("sbatch", 'while test -e one-in -a ! -e go-on; do sleep 0.1; done; touch one-in; exec $REAL "$@"')
+    screen = user.tmux("slurmtui")
+    screen.wait_for("1 to triage")
+    screen.keys("r")
+    screen.wait_for("large rerun")
+    screen.keys("Enter")
+    screen.wait_for(re.compile(r"Rerunning: [1-9][\d,]* of 5,000"))
+    user.write("go-on", "")
+    screen.wait_for(f"Reran {job}_[0,2,4,6,8,10,...,9996,9998] as ")
+    screen.wait_for(re.compile(r"5,000 rerun \d+ and 6 more"))

@@ -140,3 +140,12 @@ def test_with_no_log_the_pane_says_where_it_looked(user):
     screen.wait_for("Looked for")
     assert "gone.txt" in screen.text().replace("│\n│", "")
     assert "exit 2" in screen.text()
+
+
+def test_an_array_whose_first_tasks_all_fail_alike_says_so_while_the_rest_wait(user):
+    user.write("job.sh", "#!/bin/bash\n((SLURM_ARRAY_TASK_ID < 3)) || sleep 600\necho \"KeyError: 'lr'\"\nexit 1\n")
+    job = user.sbatch("-a", "0-49%1", "job.sh")
+    user.wait_state(f"{job}_3", "RUNNING")
+    screen = user.tmux("slurmtui")
+    screen.wait_for("all fail so far")
+    screen.wait_for(re.compile(r"[\d,]+/h, ends ~\d\d:\d\d"))

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from slurmtui import hostlist
 from slurmtui.cluster import Pin
 from slurmtui.errors import Refused
-from slurmtui.ids import compact_ids
+from slurmtui.ids import brief_ids, compact_ids
 from slurmtui.indices import Indices
 from slurmtui.model import Job
-from slurmtui.text import listed, plural
+from slurmtui.text import plural
 from slurmtui.watch.survey import Survey
 
 _READ_BACK_PAUSES = (0, 0.5, 1.5)
@@ -54,7 +54,7 @@ def apply(
     jobs = [job for job in as_now(targets, poller.queued) if fits(job)]
     missed = sum(job.weight for job in targets) - sum(job.weight for job in jobs)
     if not jobs:
-        raise Refused(f"Nothing was {verb}: {listed(compact_ids(targets))} moved on in the meantime")
+        raise Refused(f"Nothing was {verb}: {brief_ids(targets)} moved on in the meantime")
     reason = ""
     try:
         act(jobs)
@@ -73,10 +73,10 @@ def apply(
     moved_on = f" {missed:,} more had moved on in the meantime." if missed else ""
     if failed:
         done = sum(job.weight for job in jobs) - sum(job.weight for job in failed)
-        names = listed(compact_ids(failed), 12)
+        names = brief_ids(failed, 12)
         lead = f"{done:,} {verb}, but not {names}" if done else f"Not {verb}: {names}"
         raise Refused(f"{lead} ({reason or 'Slurm shows no change'}).{moved_on}")
-    return f"{verb.capitalize()} {counted(jobs)}: {listed(compact_ids(jobs))}.{moved_on}"
+    return f"{verb.capitalize()} {counted(jobs)}: {brief_ids(jobs)}.{moved_on}"
 
 
 def cancel(survey: Survey, jobs: Sequence[Job]) -> str:

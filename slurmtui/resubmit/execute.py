@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from slurmtui import hostlist
 from slurmtui.errors import Refused, SlurmtuiError, SlurmUnavailable
-from slurmtui.ids import compact_ids
+from slurmtui.ids import abridged, brief_ids, compact_ids
 from slurmtui.indices import Indices
 from slurmtui.model import Job
 from slurmtui.resubmit.dependents import awaited_ids, repointed
@@ -42,24 +42,18 @@ class Outcome(NamedTuple):
     warnings: list[str]
 
     def __str__(self) -> str:
-        done = listed([_short(ids) for ids in compact_ids(each.of for each in self.sent)])
+        done = brief_ids(each.of for each in self.sent)
         bases = list(dict.fromkeys(each.id.partition("_")[0] for each in self.sent if each.id != each.of.id))
         said = [f"Reran {done}" + (f" as {listed(bases)}." if bases else ".")] if self.sent else []
         if self.left:
             how = "Not known to be rerun" if isinstance(self.errors[-1], _Uncertain) else "Not rerun"
             reasons = "; ".join(list(dict.fromkeys(map(str, self.errors)))[-2:])
-            said.append(f"{how}: {listed([_short(each) for each in compact_ids(self.left)])}: {reasons}.")
+            said.append(f"{how}: {brief_ids(self.left)}: {reasons}.")
         return " ".join(said + self.warnings)
 
 
 class _Uncertain(SlurmUnavailable):
     """Slurm stopped answering after the rerun was sent."""
-
-
-def _short(ids: str) -> str:
-    """A list of tasks can take 4,000 bytes."""
-    terms = ids.split(",")
-    return ids if len(terms) < 12 else ",".join([*terms[:6], "...", *terms[-2:]])
 
 
 def carry_out(survey: Survey, plan: Plan, progress: Callable[[str], None] = lambda _: None) -> Outcome:
@@ -97,7 +91,7 @@ def _still_stuck(sent: list[Sent], picture: Picture) -> list[str]:
     for each in sent:
         tasks[each.of.base].append(each.of.indices)
     stuck = (ids for base, own in tasks.items() for ids in repointed(base, Indices.union(own), picture)[1])
-    return [_short(ids) for ids in dict.fromkeys(stuck)]
+    return [abridged(ids) for ids in dict.fromkeys(stuck)]
 
 
 def _send(
@@ -245,4 +239,4 @@ def _repoint(survey: Survey, base: int, tasks: Indices, warnings: list[str]) -> 
         try:
             survey.context.cluster.update(ids, {"Dependency": dependency})
         except Refused as error:
-            warnings.append(f"{listed([*map(_short, ids)])} could not be pointed at the rerun: {error}.")
+            warnings.append(f"{listed([*map(abridged, ids)])} could not be pointed at the rerun: {error}.")

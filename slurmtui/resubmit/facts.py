@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from slurmtui.errors import Refused, SlurmUnavailable
-from slurmtui.ids import compact_ids
+from slurmtui.ids import brief_ids
 from slurmtui.logs.patterns import log_patterns
 from slurmtui.model import Attempt, Job, Limits, Partition, one_per_submit
 from slurmtui.resubmit.environment import describe, own_environment
@@ -15,7 +15,6 @@ from slurmtui.rows.arrange import among
 from slurmtui.rows.board import Picture
 from slurmtui.rows.flags import has_failed
 from slurmtui.rows.row import Row
-from slurmtui.text import listed
 from slurmtui.watch.inspector import Inspector
 from slurmtui.watch.survey import Survey
 
@@ -92,7 +91,7 @@ def _current(picture: Picture) -> Callable[[Job], Job | None]:
 
 def _said_of(jobs: Sequence[Job], reason: str) -> str:
     each = "each of " if sum(job.weight for job in jobs) > 1 else ""
-    return f"{each}{listed(compact_ids(jobs))} {reason}"
+    return f"{each}{brief_ids(jobs)} {reason}"
 
 
 def _refusal(target: Job, job: Job | None, row: Row, picture: Picture, uid: int, any_state: bool) -> str:

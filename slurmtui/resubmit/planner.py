@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from slurmtui.ids import compact_ids
+from slurmtui.ids import brief_ids, compact_ids
 from slurmtui.model import Job
 from slurmtui.resubmit.dependents import waiting_on
 from slurmtui.resubmit.placement import asked_for_nodes, describe_places, place
@@ -54,7 +54,7 @@ def _orders(source: Source, choices: Choices, facts: Facts, say: Remarks) -> lis
     requeued = [job for job in source.jobs if unchanged and can_requeue(job)]
     submitted = [job for job in source.jobs if not (unchanged and can_requeue(job))]
     if submitted and launcher and launcher.requeue_only:
-        say.refuse(f"{listed(compact_ids(submitted))} is not rerun: {launcher.requeue_only}")
+        say.refuse(f"{brief_ids(submitted)} is not rerun: {launcher.requeue_only}")
         submitted = []
     jobs = requeued + submitted
     places = place(source, jobs, choices, facts.picture, say)

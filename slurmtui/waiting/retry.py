@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from slurmtui import hostlist
 from slurmtui.errors import SlurmUnavailable
-from slurmtui.ids import JobRef, compact_ids, parse_refs
+from slurmtui.ids import JobRef, brief_ids, compact_ids, parse_refs
 from slurmtui.model import Attempt, Job, out_of_service
 from slurmtui.resubmit.execute import carry_out
 from slurmtui.resubmit.facts import gather
@@ -100,7 +100,7 @@ class Retries:
             self._tries[sent.of.id] += 1
         if outcome.sent:
             finding = self._survey.picture.finding(outcome.sent[0].of)
-            self._say(f"{listed(compact_ids(each.of for each in outcome.sent))} failed: {finding.summary}. {outcome}")
+            self._say(f"{brief_ids(each.of for each in outcome.sent)} failed: {finding.summary}. {outcome}")
         return "; ".join([*plan.refusals, *map(str, outcome.errors)])
 
     def _decline(self, jobs: Sequence[Job], reason: str) -> None:

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
-from slurmtui.ids import JobRef, compact_ids
+from slurmtui.ids import JobRef, brief_ids
 from slurmtui.indices import Indices
 from slurmtui.model import Job
 from slurmtui.rows.board import Picture
 from slurmtui.rows.row import Row
-from slurmtui.text import listed
 from slurmtui.waiting.arrays import Arrays
 
 GapKind = Literal["unknown", "missing", "vanished", "unchecked"]
@@ -85,7 +84,7 @@ class Targets:
         gaps: dict[GapKind, list[Job]] = {"vanished": lost, "missing": [_range(row, missing)] if missing else []}
         for kind, gone in gaps.items():
             if gone:
-                tally.gaps.append(Gap(kind, base, listed(compact_ids(gone)), sum(job.weight for job in gone)))
+                tally.gaps.append(Gap(kind, base, brief_ids(gone), sum(job.weight for job in gone)))
         if whole and row.is_array and not self._is_checked(row, picture):
             tally.gaps.append(Gap("unchecked", base, row.id, 0, all(job.ended for job in jobs)))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from slurmtui.errors import Refused, SlurmtuiError
-from slurmtui.ids import compact_ids, parse_refs
+from slurmtui.ids import brief_ids, parse_refs
 from slurmtui.model import Job
 from slurmtui.resubmit.environment import describe
 from slurmtui.resubmit.execute import Outcome, carry_out
@@ -14,7 +14,6 @@ from slurmtui.resubmit.plan import Choices, Facts, Plan
 from slurmtui.resubmit.planner import make_plan
 from slurmtui.rows.arrange import named_rows
 from slurmtui.rows.flags import has_failed
-from slurmtui.text import listed
 from slurmtui.ui.dashboard import Dashboard
 from slurmtui.ui.dialogs.dialog import Busy
 from slurmtui.ui.dialogs.rerun_form import RerunForm
@@ -113,7 +112,7 @@ class PendingRerun:
     @property
     def last_words(self) -> str:
         """What to print if the user quits now."""
-        names = listed(compact_ids(self.targets))
+        names = brief_ids(self.targets)
         if self.waiting:
             return f"{names} was not rerun: quitting within {GRACE} s of the key takes it back"
         return f"the rerun of {names} was under way; if it reached Slurm, the next start finishes it"

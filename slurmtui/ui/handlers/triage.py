@@ -3,10 +3,9 @@
 import threading
 from collections.abc import Callable, Sequence
 
-from slurmtui.ids import compact_ids
+from slurmtui.ids import brief_ids
 from slurmtui.model import Job
 from slurmtui.rows.notes import dismissals_for
-from slurmtui.text import listed
 from slurmtui.ui.dashboard import Dashboard
 
 
@@ -41,7 +40,7 @@ def _dismiss(ui: Dashboard, jobs: Sequence[Job], whole_causes: bool) -> None:
     findings = ui.picture.findings
     known = {job: findings[job.attempt] for job in jobs if whole_causes and job.attempt in findings}
     records = dismissals_for(jobs, known)
-    names = listed(compact_ids(jobs))[:200]
+    names = brief_ids(jobs)
 
     def restore() -> None:
         _save(ui, lambda: ui.context.store.save("dismissals", dict.fromkeys(records)))

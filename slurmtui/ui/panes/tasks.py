@@ -11,7 +11,7 @@ from slurmtui.rows.outlook import is_straggler, outlook, typical_time
 from slurmtui.rows.row import Row
 from slurmtui.rows.summary import job_summary
 from slurmtui.rows.wording import fate_words, has_failed_step, job_mark, job_why, pending_why, short_state, state_mark
-from slurmtui.text import minutes, size
+from slurmtui.text import listed, minutes, size
 from slurmtui.ui.lines import Line, cell, wrapped
 from slurmtui.ui.palette import Palette
 from slurmtui.ui.panes.pane import ListPane, Touched
@@ -155,7 +155,7 @@ class TasksPane(ListPane):
         if group.finding:
             label = group.finding.summary
         elif fate and fate.id:
-            label = fate_words(fate, of_array=True) + (f", {fate.job.state.lower()}" if fate.job else "")
+            label = _successors(group, row) + (f", {fate.job.state.lower()}" if fate.job else "")
         elif job.pending:
             label = pending_why(group.jobs, row, self._picture, self._now)[0]
         elif job.state in FAILURES or has_failed_step(job):
@@ -178,6 +178,11 @@ class TasksPane(ListPane):
             return lines
         steps = [_step_line(step, width) for step in self.steps]
         return [*(steps or [[("Slurm shows no steps for it.", "muted")]]), *lines]
+
+
+def _successors(group: Group, row: Row) -> str:
+    """Tasks that fare alike may have been rerun in several arrays."""
+    return listed(list(dict.fromkeys(fate_words(row.fates[job], of_array=True) for job in group.jobs)), 1)
 
 
 def _step_line(step: Step, width: int) -> Line:

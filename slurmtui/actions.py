@@ -94,7 +94,7 @@ ACTIONS = (
         "outside",
         ("page_log", "o", "Open the log in the pager"),
         ("edit_log", "O", "Open the log in the editor"),
-        ("copy", "y", "Copy the pane's id, indices, cause, node or path"),
+        ("copy", "y", "Copy the id, indices, cause, node or path"),
         ("copy_cause", "Y", "Copy the line that shows the cause"),
     ),
     *_group(

@@ -139,9 +139,10 @@ class TasksPane(ListPane):
             why = f"{job.name}: {why}"
         if is_straggler(job, self._typical, self._now):
             why, why_role = f"slow · {why}", "warning"
-        label = str(job.task_id) if self.row.is_array else job.id
+        # A bare index would read as a count, like those of the groups above it.
+        label = f"_{job.task_id}" if self.row.is_array else job.id
         last = self.row.jobs[-1]
-        room = len(str(last.indices[-1])) if self.row.is_array else len(last.id)
+        room = len(f"_{last.indices[-1]}") if self.row.is_array else len(last.id)
         used = minutes(job.used(self._now)) if job.start else ""
         state = f" {cell(short_state(job.state), 9)}"
         return [

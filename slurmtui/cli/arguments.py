@@ -81,7 +81,7 @@ def read_refs(words: Sequence[str], context: "Context") -> "list[JobRef]":
 
     text = " ".join(word for word in words if word != "-")
     if "-" in words:
-        text += " " + sys.stdin.buffer.read(MAX_TEXT + 1).decode("utf-8-sig", "replace")
+        text += "\n" + sys.stdin.buffer.read(MAX_TEXT + 1).decode("utf-8-sig", "replace")
     refs = context.job_refs(text)
     if words and not refs:
         raise BadInput("no job id was given")

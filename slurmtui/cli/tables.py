@@ -29,8 +29,8 @@ def as_object(row: Row, picture: Picture, now: float) -> dict[str, Any]:
         group = by_cause(failed, picture)[0]
         assert group.finding
         job, cause, why = group.jobs[0], group.finding.cause, group.finding.summary
-    elif job.in_queue and job.pending:
-        why = why_waiting(job, picture.snapshot.nodes, now)
+    elif row.troubled or job.pending:
+        why = why_waiting((row.flagged or row.troubled or row.jobs)[0], picture.snapshot.nodes, now)
     elif has_failed_step(job):
         why = picture.finding(job).summary
     if row.fates:

@@ -10,6 +10,8 @@ from slurmtui.text import clean
 
 if TYPE_CHECKING:
     from slurmtui.causes.finding import Finding
+    from slurmtui.rows.board import Picture
+    from slurmtui.rows.groups import Group
     from slurmtui.rows.row import Row
     from slurmtui.watch.survey import Survey
 
@@ -79,22 +81,36 @@ def _of_row(survey: "Survey", row: "Row") -> dict[str, Any]:
         "state": row.state if whole else first.state,
     }
     groups = by_cause(failed, picture)
-    if groups and groups[0].finding:
-        answer |= _as_object(groups[0].finding)
-    elif first.pending:
-        summary = why_waiting(first, survey.with_nodes().snapshot.nodes, cluster.now())
-        advice = f"{fix_for(first).capitalize()}." if row.troubled else ""
+    waiting = next((job for job in (*row.troubled, *row.jobs) if job.pending), None)
+    if groups:
+        answer |= _of_group(groups[0], picture, cluster.uid)
+    elif waiting:
+        summary = why_waiting(waiting, survey.with_nodes().snapshot.nodes, cluster.now())
+        advice = f"{fix_for(waiting).capitalize()}." if row.troubled else ""
         answer |= _as_object(Finding("none", summary)) | {"advice": advice}
     else:
         answer |= _as_object(Finding("none", "nothing has failed"))
     if whole:
         answer["groups"] = [
-            {**_as_object(group.finding), "tasks": group.ids, "count": group.weight}
-            for group in groups
-            if group.finding
+            {**_of_group(group, picture, cluster.uid), "tasks": group.ids, "count": group.weight} for group in groups
         ]
     nodes = {node for job in failed for node in job.nodes}
     return answer | {"suspect_nodes": {node: evidence for node, evidence in picture.suspects.items() if node in nodes}}
+
+
+def _of_group(group: "Group", picture: "Picture", uid: int) -> dict[str, Any]:
+    """The advice allows for what the user has already done."""
+    from slurmtui.ids import brief_ids
+
+    answer = _as_object(picture.finding(group.jobs[0]))
+    latest = [(job, picture.row_of(job).latest(job)) for job in group.jobs]
+    if reruns := [later for job, later in latest if later is not job]:
+        states = ", ".join(sorted({later.state for later in reruns}))
+        advice = f" {answer['advice']}" if len(reruns) < len(latest) else ""
+        return answer | {"advice": f"Already rerun as {brief_ids(reruns)} ({states}).{advice}"}
+    if all(job.cancelled_by == uid for job in group.jobs):
+        return answer | {"advice": "It was cancelled by its owner."}
+    return answer
 
 
 def _lines(answer: dict[str, Any]) -> list[str]:

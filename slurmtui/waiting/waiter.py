@@ -185,6 +185,8 @@ class Waiter:
     def _failure(self, job: Job) -> Trouble:
         finding = self._survey.picture.finding(job)
         why = finding.summary + ("" if finding.cause == "none" else f" ({finding.cause})")
+        if (rerun := self._survey.picture.notes.rerun_of(job)) and rerun.id:
+            why += f". It was rerun as {job._replace(base=rerun.id).id}"
         declined = self._retries and self._retries.declined.get(job.attempt)
         return Trouble(f"{job.id} {job.name}", job.state, f"{why}. Not rerun: {declined}" if declined else why)
 

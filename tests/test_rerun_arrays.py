@@ -107,3 +107,21 @@ def test_the_calls_do_not_grow_with_the_pinned_tasks(lab, user):
         user.run("scancel", "--me")
     for route in ("", "--no-requeue"):
         assert counts[route, 8].count("scontrol") == counts[route, 60].count("scontrol")
+
+
+@pytest.mark.releases
+def test_a_task_whose_rerun_was_cancelled_without_a_trace_is_flagged_again(user):
+    job = record(user, "--no-requeue", "-Js", "-a", "0-2", script(user, "job.sh"))
+    user.wait_ended(job)
+    parked = rerun(user, job, "--partition", "parked", "--nodes", "any")
+    user.run("scancel", f"{parked}_1")
+    until(lambda: flagged(user, job) == {f"{job}_1"})
+    assert "probably cancelled" in refusal(user, job)
+    let_succeed(user, "s.1")
+    again = rerun(user, job, "--yes")
+    user.wait_ended(again)
+    assert flagged(user, job) == set()
+    assert f"already rerun, as {again}" in refusal(user, f"{job}_1", "--yes")
+    assert f"Already rerun as {again}_1 (COMPLETED)." in user.slurmtui("why", f"{job}_1").stdout
+    assert f"It was rerun as {again}_1" in user.slurmtui("wait", f"{job}_1", check=False).stdout
+    assert [len(seen(user, f"s.{task}")) for task in range(3)] == [1, 2, 1]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.lab import until
 from tests.reruns import ROUTES, drain_queue, queued, record, refusal, rerun, script, seen
 
 HAD = "$(squeue -hj $SLURM_JOB_ID -o '%P %l %m') $SLURM_CPUS_PER_TASK $SLURM_GPUS_ON_NODE $(srun -n1 echo step)"
@@ -50,6 +51,71 @@ def test_a_change_outlives_the_requeue_that_made_it(lab, user):
     assert "failed the same way" in refusal(user, job)
     assert rerun(user, job, "--yes") != job
     assert seen(user, "job.sh", 3)[2].split() == ["batch", "9:00", "300M", "step"]
+
+
+@pytest.mark.releases
+def test_each_task_keeps_what_its_own_requeue_gave_it(lab, user):
+    job = record(user, "-Js", "-a0-2", "-t5", "--mem=100", script(user, "job.sh", HAD))
+    user.wait_ended(job)
+    rerun(user, f"{job}_1", "--time", "9", "--mem", "300M")
+    rerun(user, f"{job}_2", "--partition", "gpu", "--nodes", "any")
+    for task in (1, 2):
+        seen(user, f"s.{task}", 2)
+    user.wait_ended(job)
+    lab.forget_ended()
+    plan = user.slurmtui("resubmit", job, "--dry-run").stdout
+    assert all(option in plan for option in ("--time=0:09:00", "--mem=300M", "--partition=gpu"))
+    rerun(user, job, "--yes")
+    had = [" ".join(seen(user, f"s.{task}", runs)[-1].split()[:3]) for task, runs in enumerate((2, 3, 3))]
+    assert had == ["batch 5:00 100M", "batch 9:00 300M", "gpu 5:00 100M"]
+
+
+@pytest.mark.releases
+def test_a_pin_that_raised_the_count_of_nodes_is_not_taken_for_an_edit(lab, user):
+    cases = {
+        "tasks": "-n12 --mem=100",
+        "range": "-N1-2 --mem=100",
+        "per_cpu": "-N1-2 --ntasks-per-node=2 --mem-per-cpu=100",
+        "gpus": "-p gpu -N1-2 --gres=gpu:1 --mem=100",
+    }
+    sizes = "$SLURM_JOB_NUM_NODES $SLURM_JOB_CPUS_PER_NODE $SLURM_MEM_PER_NODE/$SLURM_MEM_PER_CPU $SLURM_GPUS_ON_NODE"
+    jobs = [record(user, *options.split(), script(user, name, sizes)) for name, options in cases.items()]
+    user.wait_ended(*jobs)
+    rerun(user, *jobs)
+    for name in cases:
+        seen(user, name, 2)
+    user.wait_ended(*jobs)
+    lab.forget_ended()
+    rerun(user, *jobs, "--yes")
+    for name in cases:
+        first, _, third = seen(user, name, 3)
+        assert (third, first[0]) == (first, "2"), name
+
+
+@pytest.mark.releases
+def test_an_edit_made_while_it_waited_is_kept_or_else_stops_the_rerun(user):
+    cases = {
+        "stated": ("--mem=100", "MinMemoryNode=300 TimeLimit=3", "batch 3:00 300M"),
+        "default": ("-n1", "MinMemoryNode=300", "batch 5:00 300M"),
+        "per_cpu": ("--mem-per-cpu=100", "MinMemoryNode=300", "batch 5:00 300M"),
+        "moved": ("--mem=100", "Partition=gpu", "gpu 5:00 100M"),
+        "unparked": ("--mem=100 -p parked", "Partition=batch", "batch 5:00 100M"),
+        "cpus": ("--mem=100 -c1", "CPUsPerTask=3 NumCPUs=3 MinCPUsNode=3", "batch 5:00 100M 3"),
+    }
+    jobs = {}
+    for name, (options, edit, _) in cases.items():
+        jobs[name] = record(user, "-H", "--no-requeue", "-t5", *options.split(), script(user, name, HAD))
+        user.run("scontrol", "update", f"JobId={jobs[name]}", *edit.split())
+        user.run("scontrol", "release", jobs[name])
+    user.wait_ended(*jobs.values())
+    until(
+        lambda: user.run("sacct", "-nXj", ",".join(map(str, jobs.values())), "-o", "State").stdout.count("FAILED") == 6
+    )
+    assert "last asked for 3 CPUs" in refusal(user, jobs["cpus"])
+    rerun(user, jobs.pop("cpus"), "--cpus", "3")
+    rerun(user, *jobs.values())
+    for name, (_, _, had) in cases.items():
+        assert [line.split() for line in seen(user, name, 2)] == [[*had.split(), "step"]] * 2, name
 
 
 def test_edited_deleted_and_dos_scripts(user):

@@ -71,3 +71,12 @@ def test_a_second_failure_that_slurm_never_noticed_and_has_forgotten_still_block
     rerun(user, failed_again, "--yes", "--cpus", "1")
     seen(user, "dependent", 1)
     assert len(seen(user, "first")) == 3
+
+
+def test_why_gives_the_reason_for_an_array_that_is_partly_done_and_partly_stuck(user):
+    let_succeed(user, "first.0", "second.0")
+    first = record(user, "-a0-1", script(user, "first"))
+    second = record(user, "-a0-1", f"--dependency=aftercorr:{first}", script(user, "second"))
+    user.wait_ended(first, f"{second}_0")
+    until(lambda: "never starts" in user.json("why", second)["summary"])
+    assert "never starts" in user.json("list", second)[0]["why"]

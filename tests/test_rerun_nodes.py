@@ -95,3 +95,13 @@ def test_a_pin_that_cannot_hold_never_runs_elsewhere(user):
     assert "left held" in refusal(user, requeued)
     assert queued(user, "%i %Q") == [f"{requeued} 0"]
     assert flagged(user) == {str(submitted), str(requeued)}
+
+
+def test_other_nodes_are_never_ones_that_an_earlier_rerun_left(user):
+    job = record(user, "--no-requeue", script(user, "job.sh"))
+    for _ in range(3):
+        user.wait_ended(job)
+        job = rerun(user, job, "--nodes", "other")
+    assert len(set(seen(user, "job.sh", 4))) == 4
+    user.wait_ended(job)
+    assert "too few nodes besides cpu[01-04]" in refusal(user, job, "--nodes", "other")

@@ -180,3 +180,22 @@ def test_without_accounting_a_job_is_rerun_while_the_controller_has_it(make_lab)
     assert [seen(user, name, 2) for name in ("requeued", "recorded", "guessed")] == [["a b", "a b"]] * 3
     drain_queue(user)
     assert sorted(path.read_text() for path in user.work.glob("x*log*")) == ["a b\n", "a b\na b\n"]
+
+
+def test_a_rerun_that_its_owner_cancelled_says_how_to_go_on(user):
+    jobs = {route: record(user, *options, script(user, route, body="echo first")) for route, options in ROUTES.items()}
+    user.wait_ended(*jobs.values())
+    later = {route: rerun(user, job, "--partition", "parked", "--nodes", "any") for route, job in jobs.items()}
+    user.run("scancel", *later.values())
+    user.wait_ended(*later.values())
+    assert f"as {later['submit']}, which was cancelled" in refusal(user, jobs["submit"])
+    assert "--any-state" in refusal(user, jobs["requeue"])
+    until(lambda: "cancelled by its owner" in user.slurmtui("why", jobs["requeue"]).stdout)
+    assert user.slurmtui("logs", jobs["requeue"]).stdout == "first\n"
+
+
+def test_the_output_of_resubmit_can_be_piped_to_wait(user):
+    jobs = [record(user, *options, "-a0-1", script(user, route)) for route, options in ROUTES.items()]
+    user.wait_ended(*jobs)
+    let_succeed(user, *(f"{route}.{task}" for route in ROUTES for task in (0, 1)))
+    assert user.run("sh", "-c", "slurmtui resubmit {} {} | slurmtui wait -".format(*jobs)).stdout == "4 completed\n"

@@ -104,7 +104,7 @@ def _send(
     if order.submit:
         steps["submission"] = submission_of(store, order.submit.record)._asdict()
     rerun = Rerun(name_attempts(order.jobs), not order.submit, "holding", time.time(), state=state, steps=steps)
-    with claimed(survey, key, rerun, order.jobs):
+    with claimed(survey, key, rerun, order.jobs, order.source.earlier_reruns):
         kept = keep_aside(survey, order)
         rerun = rerun._replace(kept_aside=bool(kept))
         store.save("reruns", {key: rerun})
@@ -226,7 +226,10 @@ def note_arrival(store: Store, key: str, rerun: Rerun, found: list[Job]) -> Reru
 
 
 def close(store: Store, key: str, rerun: Rerun) -> Rerun:
-    rerun = rerun._replace(stage="done", steps={name: rerun.steps.get(name, {}) for name in ("fields", "failures")})
+    """Keep only the steps that a later rerun goes by."""
+    avoiding = [place for place in rerun.steps.get("places", ()) if place[1]]
+    steps = {name: rerun.steps.get(name, {}) for name in ("fields", "failures")} | {"places": avoiding}
+    rerun = rerun._replace(stage="done", steps=steps)
     store.save("reruns", {key: rerun})
     return rerun
 

@@ -15,6 +15,7 @@ from slurmtui.rows.arrange import among
 from slurmtui.rows.board import Picture
 from slurmtui.rows.flags import has_failed
 from slurmtui.rows.row import Row
+from slurmtui.store.records import Rerun
 from slurmtui.watch.inspector import Inspector
 from slurmtui.watch.survey import Survey
 
@@ -51,12 +52,14 @@ def gather(survey: Survey, targets: Sequence[Job], any_state: bool = False, just
             chosen[row.key].append(job)
 
     # The causes decide whether a node looks at fault, and whether a rerun failed as before.
-    inspector = Inspector(survey)
+    reruns, inspector = picture.notes.reruns, Inspector(survey)
     for key in chosen:
         inspector.ask(picture.by_key[key].troubled)
     inspector.wait()
     picture = survey.with_nodes() if chosen else picture
-    sources = [_source(survey, picture.by_key[key], tuple(jobs)) for key, jobs in chosen.items()]
+    sources = [
+        _source(survey, picture.by_key[key], tuple(jobs), reruns.get(jobs[0].base, ())) for key, jobs in chosen.items()
+    ]
     today = own_environment()
     return Facts(
         picture,
@@ -99,9 +102,14 @@ def _refusal(target: Job, job: Job | None, row: Row, picture: Picture, uid: int,
         return "is a launcher, not a job: run its command again"
     if job is None:
         return "has not ended" if not target.ended else f"was already rerun, as {target.base}"
-    if rerun := picture.notes.rerun_of(job):
+    fate = row.fate_of(job)
+    if (rerun := picture.notes.rerun_of(job)) and (job.waiting or (fate and fate.kind == "rerun")):
+        if fate and fate.job and fate.job.state == "CANCELLED":
+            return f"was already rerun, as {fate.job.base}, which was cancelled: rerun that one instead"
         return f"was already rerun, as {rerun.id or job.base}"
     if not (job.ended and (any_state or has_failed(job, uid))):
+        if job.state == "CANCELLED":
+            return "was cancelled, which is no failure: rerun it with the form, or --any-state"
         if any(map(picture.notes.rerun_of, row.attempts(job)[:-1])):
             return f"was already rerun, as {job.base}"
         return "did not fail" if job.ended else "has not ended"
@@ -112,7 +120,7 @@ def _refusal(target: Job, job: Job | None, row: Row, picture: Picture, uid: int,
     return ""
 
 
-def _source(survey: Survey, row: Row, jobs: tuple[Job, ...]) -> Source:
+def _source(survey: Survey, row: Row, jobs: tuple[Job, ...], reruns: Sequence[Rerun]) -> Source:
     store = survey.context.store
     sample = max(jobs, key=lambda job: (job.in_queue, job.waiting is None))
     rounds = one_per_submit([*row.records, sample])
@@ -120,7 +128,8 @@ def _source(survey: Survey, row: Row, jobs: tuple[Job, ...]) -> Source:
     options = request.all_options
     patterns = {job.attempt: log_patterns(job, store.sighting(job), options) for job in jobs}
     seen = [*(job.throttle for job in row.records), *(each.throttle for each in map(store.sighting, rounds) if each)]
-    return Source(row, jobs, request, patterns, survey.logs(sample).launcher, next(filter(None, seen), None))
+    earlier = frozenset(rerun.id for rerun in reruns if rerun.id)
+    return Source(row, jobs, request, patterns, survey.logs(sample).launcher, next(filter(None, seen), None), earlier)
 
 
 def _ceilings(survey: Survey, sources: Sequence[Source]) -> tuple[dict[str, Partition], Limits]:

@@ -12,6 +12,7 @@ from slurmtui.errors import Refused
 from slurmtui.ids import compact_ids
 from slurmtui.indices import Indices
 from slurmtui.model import Job, Tres
+from slurmtui.resubmit.last_request import could_be
 from slurmtui.resubmit.plan import Order, Place
 from slurmtui.store.records import Rerun, submit_of
 from slurmtui.units import megabytes, slurm_time
@@ -54,7 +55,7 @@ def set_up(cluster: Cluster, key: str, rerun: Rerun, held: list[Job], pinned: Ca
     fields = dict(rerun.steps["fields"])
     fields |= _corrections(held[0], rerun.steps["expected"]) if not rerun.requeue else {}
     merged = not held[0].stderr
-    places = _places(rerun.steps["places"])
+    places = places_by_task(rerun.steps["places"])
     exclusions = cluster.exclusions(base) if places else {}
     # A job's own list of nodes may be only a part of what it may get, so the count is set even when the list is right.
     pins = _missing_pins(held, places, exclusions, counted=not rerun.requeue, always=rerun.requeue)
@@ -99,17 +100,26 @@ def _corrections(job: Job, expected: Mapping[str, Any]) -> dict[str, str]:
             fields[field] = slurm_time(had) if name == "time_limit" else had
     if (memory := expected.get("min_memory")) and job.queued and job.queued.min_memory != memory:
         fields["MinMemoryNode"] = str(megabytes(memory))
-    asked = Tres(*expected.get("requested", ()))
-    # The totals compare only over as many nodes.
-    if asked.nodes and asked.nodes == job.tres.nodes:
-        if asked.gpus != job.tres.gpus:
-            raise Refused(f"the first job asked for {asked.gpus} GPUs and this one for {job.tres.gpus}; set the GPUs")
-        if asked.cpus == job.tres.cpus and asked.memory and job.tres.memory not in (0, asked.memory):
-            fields["MinMemoryNode"] = str(megabytes(asked.memory // asked.nodes))
+    if "requested" in expected:
+        fields |= _same_size(job, Tres(*expected["requested"]), expected["memory_for_a_node"])
     return fields
 
 
-def _places(stored: Sequence[Sequence[str]]) -> dict[int | None, Place]:
+def _same_size(job: Job, asked: Tres, memory_for_a_node: int | None) -> dict[str, str]:
+    def differs(had: int, has: int) -> bool:
+        nodes = max(1, job.tres.nodes)
+        return had != has and not could_be(had, has / nodes, max(nodes, asked.nodes))
+
+    for name, had, has in (("GPUs", asked.gpus, job.tres.gpus), ("CPUs", asked.cpus, job.tres.cpus)):
+        if differs(had, has):
+            raise Refused(f"the job last asked for {had} {name}, and its command line gives {has}; set the {name}")
+    # For a job that takes whole nodes' memory, the figure is that of whichever node Slurm looked at.
+    if memory_for_a_node and job.queued and job.queued.min_memory and differs(asked.memory, job.tres.memory):
+        return {"MinMemoryNode": str(megabytes(memory_for_a_node))}
+    return {}
+
+
+def places_by_task(stored: Sequence[Sequence[str]]) -> dict[int | None, Place]:
     return {
         index: Place(required, avoided)
         for required, avoided, tasks in stored

@@ -2,21 +2,21 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from slurmtui import privacy
 from slurmtui.resubmit import environment
 from slurmtui.resubmit.array_shape import first_array_id, original_spec
+from slurmtui.resubmit.last_request import OTHER_MEMORY, changed_since
 from slurmtui.resubmit.plan import Choices, Facts, Source
 from slurmtui.resubmit.remarks import Remarks
 from slurmtui.resubmit.request import Request
 from slurmtui.sbatch.options import Option, value_of, without
 from slurmtui.sbatch.script import directives, wrap_script, wrapped_command
 from slurmtui.text import listed
-from slurmtui.units import MEGABYTE, slurm_size, slurm_time
+from slurmtui.units import slurm_size, slurm_time
 
 GPU_OPTIONS = ("gres", "gpus", "gpus-per-node", "gpus-per-task")
-OTHER_MEMORY = ("mem-per-cpu", "mem-per-gpu")
 _GPU_COUNT = re.compile(r"(\bgpu(?::(?![0-9]+(?:,|$))[^:,]+)?)(?::([0-9]+))?(?=,|$)")  # A type may be 3090.
 
 
@@ -46,7 +46,7 @@ def new_request(source: Source, choices: Choices, facts: Facts, say: Remarks) ->
         say.ask("guess", "The arguments are a guess: Slurm keeps them without their quotes.")
     if "folder" in request.doubts:
         say.ask("differs", f"The folder that sbatch ran in is not known; {request.folder} stands in for it.")
-    options = _options(source, script, choices, facts)
+    options = _options(source, script, choices, changed_since(source, script, choices, facts, say))
     arguments = request.arguments if choices.arguments is None else choices.arguments
     if arguments and request.script_path is None and wrapped_command(script) is not None:
         say.block("A --wrap job takes no arguments.")
@@ -108,15 +108,15 @@ def _choose_script(source: Source, choices: Choices, say: Remarks) -> bytes | No
     return script
 
 
-def _options(source: Source, script: bytes, choices: Choices, facts: Facts) -> list[Option]:
+def _options(source: Source, script: bytes, choices: Choices, kept: Mapping[str, str]) -> list[Option]:
     request, job = source.request, source.jobs[0]
     options = without(request.options if choices.options is None else choices.options, "wrap")
     in_force = [*directives(script), *options]
     changes = {
-        "time": choices.time and slurm_time(choices.time),
-        "mem": (memory := choices.memory or _requeued_memory(source, facts)) and slurm_size(memory),
+        "time": slurm_time(choices.time) if choices.time else kept.get("time"),
+        "mem": slurm_size(choices.memory) if choices.memory else kept.get("mem"),
         "cpus-per-task": choices.cpus and str(choices.cpus),
-        "partition": choices.partition,
+        "partition": choices.partition or kept.get("partition"),
         "array": job.in_array and original_spec(source),
         "export": choices.variables and _exporting(value_of(in_force, "export"), choices.variables),
     }
@@ -141,13 +141,6 @@ def _exporting(exported: str | None, names: Collection[str]) -> str:
         return ""
     kept = [each for each in exported.split(",") if each.partition("=")[0] not in (*names, "NONE", "NIL")]
     return ",".join(kept if "ALL" in kept else [*kept, *names])
-
-
-def _requeued_memory(source: Source, facts: Facts) -> int | None:
-    """Memory that an earlier requeue gave the job, which its submit line does not show."""
-    reruns = map(facts.picture.notes.rerun_of, reversed(source.row.attempts(source.jobs[0])[:-1]))
-    sizes = (rerun.steps.get("fields", {}).get("MinMemoryNode") for rerun in reruns if rerun)
-    return next((int(size) * MEGABYTE for size in sizes if size), None)
 
 
 def _environment(source: Source, choices: Choices, facts: Facts, say: Remarks) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Making two presses, two terminals or two login nodes one rerun."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 
 from slurmtui.errors import CannotSave, Refused
@@ -10,7 +10,9 @@ from slurmtui.watch.survey import Survey
 
 
 @contextmanager
-def claimed(survey: Survey, key: str, rerun: Rerun, jobs: tuple[Job, ...] = ()) -> Iterator[None]:
+def claimed(
+    survey: Survey, key: str, rerun: Rerun, jobs: tuple[Job, ...] = (), despite: Container[int] = ()
+) -> Iterator[None]:
     """Hold the claim on a rerun's attempts, or raise Refused. On leaving, the claim keeps those that may have gone."""
     store = survey.context.store
     subject = str(rerun.base)
@@ -22,7 +24,7 @@ def claimed(survey: Survey, key: str, rerun: Rerun, jobs: tuple[Job, ...] = ()) 
             if claim.get("rerun") == key and store.claims.is_held(subject, claim):
                 raise Refused("another slurmtui is finishing it")
             attempts = Attempts(claim.get("of", {}))
-            if not any(job in attempts or attempts.among(job) for job in jobs):
+            if claim.get("id") in despite or not any(job in attempts or attempts.among(job) for job in jobs):
                 continue
             if store.claims.is_held(subject, claim):
                 raise Refused("it is being rerun from another terminal")

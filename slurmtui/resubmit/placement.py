@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from slurmtui import hostlist
 from slurmtui.model import Job
+from slurmtui.resubmit.held import places_by_task
 from slurmtui.resubmit.new_request import edited_options
 from slurmtui.resubmit.plan import Choices, Place, Source
 from slurmtui.resubmit.remarks import Remarks
@@ -38,9 +39,12 @@ def place(source: Source, jobs: Sequence[Job], choices: Choices, picture: Pictur
         return {} if now and now != before else dict.fromkeys(jobs, Place())
     if choices.nodes == "other":
         suspect = used & picture.suspects.keys()
-        places = {job: Place(avoided=hostlist.compress({*job.nodes, *suspect})) for job in jobs}
+        shunned = _avoided_before(source, picture)
+        places = {
+            job: Place(avoided=hostlist.compress({*job.nodes, *suspect, *shunned.get(job.task_id, ())})) for job in jobs
+        }
         excluded = value_of(source.request.all_options, "exclude") or ""
-        for job in {job.node_list: job for job in jobs}.values():
+        for job in {places[job]: job for job in jobs}.values():
             avoided = hostlist.expand(places[job].avoided + ("" if "/" in excluded else f",{excluded}"))
             _check_room(job, set(avoided), choices, picture, say)
         return places
@@ -49,6 +53,13 @@ def place(source: Source, jobs: Sequence[Job], choices: Choices, picture: Pictur
     for name, partition in sorted({(node, choices.partition or job.partition) for job in jobs for node in job.nodes}):
         _check_node(name, partition, picture, say)
     return {job: Place(job.node_list) for job in jobs if job.node_list}
+
+
+def _avoided_before(source: Source, picture: Picture) -> dict[int | None, tuple[str, ...]]:
+    """A requeued job keeps its exclusions, and one that was submitted anew must be given them again."""
+    first = source.row.jobs[0]
+    stored = picture.notes.rerun_by_id[first.base].steps.get("places", ()) if picture.notes.original(first) else ()
+    return {task: hostlist.expand(place.avoided) for task, place in places_by_task(stored).items()}
 
 
 def _check_edit(edited: Sequence[Option], jobs: Sequence[Job], say: Remarks) -> None:

@@ -39,6 +39,7 @@ class Source(NamedTuple):
     log_patterns: Mapping[Attempt, tuple[str, str]]  # Stdout and stderr, by attempt.
     launcher: Launcher | None = None
     throttle: int | None = None
+    earlier_reruns: frozenset[int] = frozenset()  # Known when these jobs were found still to need one.
 
 
 class Facts(NamedTuple):

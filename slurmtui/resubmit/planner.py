@@ -95,6 +95,8 @@ def _doubt_the_outcome(source: Source, jobs: Sequence[Job], choices: Choices, fa
             how = "continued" if fate.kind == "continued" else "was probably rerun by hand"
             later = fate.job.base if fate.job else fate.id
             say.ask("duplicate", f"{job.base} {how} as {later}. Two runs may write the same files.")
+        if lost := picture.notes.rerun_of(job):
+            say.ask("duplicate", f"Its rerun in {lost.id} has left no record, so it was probably cancelled.")
         if fixed or job.state in ("COMPLETED", "CANCELLED"):
             continue
         finding = picture.finding(job)

@@ -7,7 +7,8 @@ from slurmtui.indices import Indices
 from slurmtui.logs.patterns import has_id, tagged
 from slurmtui.model import Job
 from slurmtui.resubmit.array_shape import shaped_script
-from slurmtui.resubmit.new_request import OTHER_MEMORY, new_request
+from slurmtui.resubmit.last_request import OTHER_MEMORY, asking_alike, expected
+from slurmtui.resubmit.new_request import new_request
 from slurmtui.resubmit.plan import Choices, Facts, Order, Place, Source, Submit, also_after
 from slurmtui.resubmit.remarks import Remarks
 from slurmtui.resubmit.request import Request
@@ -25,7 +26,18 @@ _NEUTRAL = {"dependency": "", "begin": "now", "deadline": "now+52weeks"}
 def submit_orders(
     source: Source, jobs: Sequence[Job], places: Mapping[Job, Place], choices: Choices, facts: Facts, say: Remarks
 ) -> list[Order]:
-    record = new_request(source, choices, facts, say)
+    orders: list[Order] = []
+    for part in asking_alike(source, jobs, facts):
+        orders += _orders(part, places, bool(orders) or len(jobs) < len(source.jobs), choices, facts, say)
+    if len(orders) > 1 and orders[1].submit and orders[1].submit.waits_for_previous:
+        say.note(f"It takes {len(orders)} arrays. Each waits for the one before, which keeps the throttle.")
+    return orders
+
+
+def _orders(
+    source: Source, places: Mapping[Job, Place], follows_others: bool, choices: Choices, facts: Facts, say: Remarks
+) -> list[Order]:
+    jobs, record = source.jobs, new_request(source, choices, facts, say)
     if record is None or record.ran is None:
         return []
     variables = {name: value for name, value in (record.environment or {}).items() if value is not None}
@@ -33,7 +45,7 @@ def submit_orders(
     spec = value_of(record.options, "array") or ""
     throttle = "".join(spec.partition("%")[1:])
     comment = value_of(record.all_options, "comment") or ""
-    expected = _expected(source, jobs[0], record, choices)
+    as_it_was = expected(source, record.ran, choices)
     reused = frozenset({"stdout", "stderr"} if source.launcher and source.launcher.keeps_log_names else ())
     say.note("Submitted anew, so with a new job id.")
     first: list[Option] = []
@@ -57,13 +69,11 @@ def submit_orders(
             variables,
             record,
             comment,
-            waits_for_previous=bool(throttle) and (number > 0 or len(jobs) < len(source.jobs)),
+            waits_for_previous=bool(throttle) and (number > 0 or follows_others),
         )
         placed = {piece: places[job] for piece, job in part.items() if job in places}
         fields = {"Comment": comment} if comment else {}
-        orders.append(Order(source, tuple(part), placed, submit, fields, expected, reused))
-    if throttle and len(orders) > 1:
-        say.note(f"It takes {len(orders)} arrays. Each waits for the one before, which keeps the throttle.")
+        orders.append(Order(source, tuple(part), placed, submit, fields, as_it_was, reused))
     if throttle and any(not source.row.latest(job).ended for job in source.row.jobs):
         say.note(f"The rerun has its own throttle of {throttle[1:]}, beside the tasks of {jobs[0].base} still to end.")
     return orders
@@ -152,27 +162,3 @@ def _placed(
         union = hostlist.compress(hostlist.expand(f"{excluded},{where.avoided}"))
         return [*without(kept, "exclude"), Option("exclude", union)]
     return kept
-
-
-def _expected(source: Source, job: Job, record: Request, choices: Choices) -> dict[str, object]:
-    """What the first job had, where nothing was changed on purpose. SBATCH_* variables and edits hide from sbatch."""
-    request = source.request
-    if choices.partition or choices.options not in (None, request.options):
-        return {}
-    changed = {"time"} if choices.time or value_of(record.all_options, "time-min") else set()
-    if request.edited and record.ran == request.current:
-        changed |= {option.name for option in set(directives(request.ran)) ^ set(directives(request.current))}
-    expected: dict[str, object] = {
-        field: getattr(job, field)
-        for field, option in {
-            "partition": "partition",
-            "account": "account",
-            "qos": "qos",
-            "time_limit": "time",
-        }.items()
-        if getattr(job, field) and changed.isdisjoint({option, "partition", "qos"})
-    }
-    same_size = not changed and not request.edited and choices.cpus is choices.gpus is choices.memory is None
-    if request.environment is None and job.requested and same_size and not job.restarts:
-        expected["requested"] = list(job.requested)
-    return expected

@@ -82,7 +82,9 @@ class Board:
             failed = [job for row in self._troubled.values() for job in row.troubled if job.ended]
             self._successors = Successors(self._plain.values(), failed, self._dependency)
 
-        judge = Judge(lambda base: self._plain.get(str(base)), notes, self._successors, findings, now)
+        judge = Judge(
+            lambda base: self._plain.get(str(base)), snapshot.looked_up, notes, self._successors, findings, now
+        )
         rerun = {key: self._plain[key] for key in map(str, notes.reruns) if key in self._plain}
         by_key = dict(self._plain)
         for key, row in (self._troubled | rerun).items():

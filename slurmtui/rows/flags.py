@@ -1,6 +1,6 @@
 """Which jobs need their owner."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 
 from slurmtui.causes.finding import Finding
 from slurmtui.model import FAILURES, Attempt, Job
@@ -34,9 +34,16 @@ class Judge:
     """Gives troubled jobs their fates. Those with none are flagged."""
 
     def __init__(
-        self, row_of: Callable[[int], Row | None], notes: Notes, successors: Successors, findings: Findings, now: float
+        self,
+        row_of: Callable[[int], Row | None],
+        looked_up: Container[int],
+        notes: Notes,
+        successors: Successors,
+        findings: Findings,
+        now: float,
     ) -> None:
         self._row_of = row_of
+        self._looked_up = looked_up
         self._notes = notes
         self._successors = successors
         self._findings = findings
@@ -62,8 +69,8 @@ class Judge:
         fates = {}
         for attempts, rerun in reruns:
             for job in row.jobs:
-                if job.ended and job in attempts:
-                    fates[job] = self._rerun_fate(job, rerun)
+                if job.ended and job in attempts and (fate := self._rerun_fate(job, rerun)):
+                    fates[job] = fate
         for job in row.troubled:
             finding = self._findings.get(job.attempt)
             dismissed = any(
@@ -86,16 +93,23 @@ class Judge:
             pieces += [job._replace(waiting=each) for each in shares] if sum(map(len, shares)) == job.weight else [job]
         return tuple(sorted(pieces, key=position))
 
-    def _rerun_fate(self, job: Job, rerun: Rerun) -> Fate:
-        """Follow reruns of reruns to the latest."""
+    def _rerun_fate(self, job: Job, rerun: Rerun) -> Fate | None:
+        """Follow reruns of reruns to the latest. None if the rerun has come to nothing."""
         if rerun.id is None:  # Requeued, and the queue has not been read since.
             return Fate("rerun", job.id)
         later = self._task(rerun.id, job)
         if later is None or not is_result(later, rerun):
             self.missing.add(rerun.id)
+            if later is None and job.task_id is not None and self._is_whole(rerun):
+                return None  # A task that is cancelled out of a waiting range leaves no record.
             return Fate("rerun", job._replace(base=rerun.id).id)
         again = self._notes.rerun_of(later) if later.ended else None
-        return self._rerun_fate(later, again) if again else Fate("rerun", later.id, later)
+        return (again and self._rerun_fate(later, again)) or Fate("rerun", later.id, later)
+
+    def _is_whole(self, rerun: Rerun) -> bool:
+        """Whether every task that Slurm has of a rerun's array has been read."""
+        row = self._row_of(rerun.id) if rerun.id and rerun.id in self._looked_up else None
+        return row is not None and is_result(row.jobs[0], rerun)
 
     def _task(self, base: int, job: Job) -> Job | None:
         row = self._row_of(base)

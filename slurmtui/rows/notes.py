@@ -44,9 +44,9 @@ class Notes:
         return self if current else Notes(store)
 
     def rerun_of(self, job: Job) -> Rerun | None:
-        """The rerun that was made of an attempt."""
+        """The latest rerun that was made of an attempt."""
         if job.base in self.reruns and job.base not in self._rerun_attempts:  # Parsed once, not for each task.
-            self._rerun_attempts[job.base] = [(Attempts(rerun.of), rerun) for rerun in self.reruns[job.base]]
+            self._rerun_attempts[job.base] = [(Attempts(rerun.of), rerun) for rerun in reversed(self.reruns[job.base])]
         return next((rerun for attempts, rerun in self._rerun_attempts.get(job.base, ()) if job in attempts), None)
 
     def as_it_ended(self, job: Job) -> Job:

@@ -77,6 +77,7 @@ class Survey:
             if (
                 only_if_new
                 and snapshot.jobs is last.snapshot.jobs
+                and snapshot.looked_up.keys() == last.snapshot.looked_up.keys()
                 and notes is last.notes
                 and findings == last.findings
             ):

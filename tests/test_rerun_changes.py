@@ -102,20 +102,48 @@ def test_an_edit_made_while_it_waited_is_kept_or_else_stops_the_rerun(user):
         "unparked": ("--mem=100 -p parked", "Partition=batch", "batch 5:00 100M"),
         "cpus": ("--mem=100 -c1", "CPUsPerTask=3 NumCPUs=3 MinCPUsNode=3", "batch 5:00 100M 3"),
     }
-    jobs = {}
-    for name, (options, edit, _) in cases.items():
-        jobs[name] = record(user, "-H", "--no-requeue", "-t5", *options.split(), script(user, name, HAD))
-        user.run("scontrol", "update", f"JobId={jobs[name]}", *edit.split())
-        user.run("scontrol", "release", jobs[name])
-    user.wait_ended(*jobs.values())
-    until(
-        lambda: user.run("sacct", "-nXj", ",".join(map(str, jobs.values())), "-o", "State").stdout.count("FAILED") == 6
-    )
+    jobs = {
+        name: edited_and_failed(user, edit, "-t5", *options.split(), script(user, name, HAD))
+        for name, (options, edit, _) in cases.items()
+    }
     assert "last asked for 3 CPUs" in refusal(user, jobs["cpus"])
     rerun(user, jobs.pop("cpus"), "--cpus", "3")
     rerun(user, *jobs.values())
     for name, (_, _, had) in cases.items():
         assert [line.split() for line in seen(user, name, 2)] == [[*had.split(), "step"]] * 2, name
+
+
+def edited_and_failed(user, edit, *options):
+    job = record(user, "-H", "--no-requeue", *options)
+    user.run("scontrol", "update", f"JobId={job}", *edit.split())
+    user.run("scontrol", "release", job)
+    user.wait_ended(job)
+    until(lambda: "FAILED" in user.run("sacct", "-nXj", job, "-o", "State").stdout)
+    return job
+
+
+@pytest.mark.releases
+def test_an_edit_outlives_a_change_of_something_else(user):
+    job = edited_and_failed(user, "MinMemoryCPU=2000", "-t5", "--mem-per-cpu=300", script(user, "memory", HAD))
+    rerun(user, job, "--cpus", "2")
+    assert seen(user, "memory", 2)[1].split() == ["batch", "5:00", "2000M", "2", "step"]
+    job = edited_and_failed(user, "NumNodes=2-2 NumTasks=2", script(user, "nodes", "$SLURM_JOB_NUM_NODES"))
+    rerun(user, job, "--nodes", "any")
+    assert seen(user, "nodes", 2) == ["2", "2"]
+    job = edited_and_failed(user, "ArrayTaskThrottle=1", "-a0-2%3", script(user, "throttle"))
+    assert "--array=0-2%1 " in user.slurmtui("resubmit", job, "--dry-run").stdout
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_later_edit_of_the_script_beats_an_earlier_reruns_change(user, route):
+    job = record(user, *ROUTES[route], script(user, "job.sh", HAD, "#SBATCH -t 5 --mem=100"))
+    user.wait_ended(job)
+    job = rerun(user, job, "--time", "9", "--mem", "200M")
+    seen(user, "job.sh", 2)
+    user.wait_ended(job)
+    script(user, "job.sh", HAD, "#SBATCH -t 5 --mem=800")
+    rerun(user, job, "--script", "current")
+    assert seen(user, "job.sh", 3)[2].split() == ["batch", "9:00", "800M", "step"]
 
 
 def test_edited_deleted_and_dos_scripts(user):

@@ -3,6 +3,7 @@
 import pytest
 
 from slurmtui import hostlist
+from tests.lab import until
 from tests.reruns import ROUTES, flagged, queued, record, refusal, rerun, script, seen
 
 SWEEP = """#!/bin/bash
@@ -97,11 +98,34 @@ def test_a_pin_that_cannot_hold_never_runs_elsewhere(user):
     assert flagged(user) == {str(submitted), str(requeued)}
 
 
-def test_other_nodes_are_never_ones_that_an_earlier_rerun_left(user):
-    job = record(user, "--no-requeue", script(user, "job.sh"))
-    for _ in range(3):
+def test_other_nodes_are_never_ones_that_an_earlier_attempt_failed_on(user):
+    job = record(user, script(user, "job.sh"))
+    anew = ("--env", "ANEW=1")
+    for runs, options in enumerate([("other",), ("other", *anew), ("same", *anew), ("other", *anew)], start=2):
         user.wait_ended(job)
-        job = rerun(user, job, "--nodes", "other")
-    assert len(set(seen(user, "job.sh", 4))) == 4
+        job = rerun(user, job, "--nodes", *options)
+        seen(user, "job.sh", runs)
+    assert len(set(seen(user, "job.sh"))) == 4
     user.wait_ended(job)
     assert "too few nodes besides cpu[01-04]" in refusal(user, job, "--nodes", "other")
+
+
+def test_room_is_judged_by_what_the_job_asked_for(user):
+    ranged = record(user, "-N1-3", script(user, "ranged"))
+    user.wait_ended(ranged)
+    either = record(user, "-N2", "-p", "gpu,batch", "-w", "gpu[01-02]", script(user, "either"))
+    wide = record(user, "-n4", script(user, "wide"))
+    user.wait_ended(either, wide)
+    rerun(user, ranged, either, "--nodes", "other")
+    assert (seen(user, "ranged", 2)[1], seen(user, "either", 2)[1][:4]) == ("cpu04", "cpu[")
+    until(lambda: "16 CPUs do not fit" in user.slurmtui("resubmit", wide, "--cpus=4", "--dry-run", check=False).stdout)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_rerun_that_was_cancelled_as_it_waited_keeps_its_pin(user, route):
+    job = record(user, *ROUTES[route], script(user, "job.sh"))
+    user.wait_ended(job)
+    job = rerun(user, job, "--partition", "parked")
+    user.run("scancel", job)
+    user.wait_ended(job)
+    assert user.json("resubmit", job, "--any-state", "--partition", "batch")[0]["nodes"] == seen(user, "job.sh")[:1]

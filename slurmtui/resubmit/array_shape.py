@@ -17,7 +17,7 @@ def original_spec(source: Source) -> str:
         fits = len(Indices.parse(spec) & known) == len(known)
     except BadInput:
         fits = False
-    throttle = source.throttle or parse_throttle(spec)
+    throttle = parse_throttle(spec) if source.throttle is None else source.throttle
     return (spec.partition("%")[0] if fits else str(known)) + (f"%{throttle}" if throttle else "")
 
 

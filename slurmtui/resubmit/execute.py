@@ -15,9 +15,9 @@ from slurmtui.model import Job
 from slurmtui.resubmit.dependents import awaited_ids, repointed
 from slurmtui.resubmit.held import find_held, marker, set_up, steps_of
 from slurmtui.resubmit.keep_logs import keep_aside, put_back
+from slurmtui.resubmit.lineage import KEPT_STEPS, lineage_of
 from slurmtui.resubmit.once import claimed
 from slurmtui.resubmit.plan import Order, Place, Plan
-from slurmtui.resubmit.repeats import failures_of
 from slurmtui.resubmit.request import submission_of
 from slurmtui.rows.board import Picture
 from slurmtui.store.records import Attempts, Rerun, Submission, load, name_attempts
@@ -100,7 +100,7 @@ def _send(
     store = survey.context.store
     key = os.urandom(5).hex()
     state = Counter(job.state for job in order.jobs).most_common(1)[0][0]
-    steps = steps_of(order) | {"failures": failures_of(order.jobs, survey.picture)}
+    steps = steps_of(order) | lineage_of(order, survey.picture)
     if order.submit:
         steps["submission"] = submission_of(store, order.submit.record)._asdict()
     rerun = Rerun(name_attempts(order.jobs), not order.submit, "holding", time.time(), state=state, steps=steps)
@@ -226,10 +226,7 @@ def note_arrival(store: Store, key: str, rerun: Rerun, found: list[Job]) -> Reru
 
 
 def close(store: Store, key: str, rerun: Rerun) -> Rerun:
-    """Keep only the steps that a later rerun goes by."""
-    avoiding = [place for place in rerun.steps.get("places", ()) if place[1]]
-    steps = {name: rerun.steps.get(name, {}) for name in ("fields", "failures")} | {"places": avoiding}
-    rerun = rerun._replace(stage="done", steps=steps)
+    rerun = rerun._replace(stage="done", steps={name: rerun.steps.get(name, {}) for name in KEPT_STEPS})
     store.save("reruns", {key: rerun})
     return rerun
 

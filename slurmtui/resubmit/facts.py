@@ -1,5 +1,6 @@
 """Gathering all that a plan needs: the only part of planning that asks Slurm or reads files."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from slurmtui.ids import brief_ids
 from slurmtui.logs.patterns import log_patterns
 from slurmtui.model import Attempt, Job, Limits, Partition, one_per_submit
 from slurmtui.resubmit.environment import describe, own_environment
+from slurmtui.resubmit.lineage import with_its_pin
 from slurmtui.resubmit.plan import Facts, Source
 from slurmtui.resubmit.request import recover
 from slurmtui.rows.arrange import among
@@ -49,7 +51,7 @@ def gather(survey: Survey, targets: Sequence[Job], any_state: bool = False, just
         if reason := _refusal(target, job, row, picture, cluster.uid, any_state):
             refused[reason].append(target)
         elif job:
-            chosen[row.key].append(job)
+            chosen[row.key].append(with_its_pin(job, picture))
 
     # The causes decide whether a node looks at fault, and whether a rerun failed as before.
     reruns, inspector = picture.notes.reruns, Inspector(survey)
@@ -127,9 +129,20 @@ def _source(survey: Survey, row: Row, jobs: tuple[Job, ...], reruns: Sequence[Re
     request = recover(survey.context, sample, sorted(rounds, key=lambda job: job.submit))
     options = request.all_options
     patterns = {job.attempt: log_patterns(job, store.sighting(job), options) for job in jobs}
-    seen = [*(job.throttle for job in row.records), *(each.throttle for each in map(store.sighting, rounds) if each)]
     earlier = frozenset(rerun.id for rerun in reruns if rerun.id)
-    return Source(row, jobs, request, patterns, survey.logs(sample).launcher, next(filter(None, seen), None), earlier)
+    return Source(row, jobs, request, patterns, survey.logs(sample).launcher, _throttle(survey, row, sample), earlier)
+
+
+def _throttle(survey: Survey, row: Row, sample: Job) -> int | None:
+    """It can be edited, so the latest word on it counts: the controller's, then what was seen, then accounting's."""
+    context = survey.context
+    if sample.in_array and sample.in_queue:
+        with suppress(SlurmUnavailable, Refused):
+            if shown := re.search(r"\bArrayTaskThrottle=([0-9]+)", context.cluster.raw_record(sample)):
+                return int(shown[1])
+    sightings = (context.store.sighting(job._replace(queued=None)) for job in one_per_submit(row.records))
+    seen = [*(each.throttle for each in sightings if each), *(job.throttle for job in row.records)]
+    return next(filter(None, seen), None)
 
 
 def _ceilings(survey: Survey, sources: Sequence[Source]) -> tuple[dict[str, Partition], Limits]:

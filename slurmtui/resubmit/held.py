@@ -55,7 +55,7 @@ def set_up(cluster: Cluster, key: str, rerun: Rerun, held: list[Job], pinned: Ca
     fields = dict(rerun.steps["fields"])
     fields |= _corrections(held[0], rerun.steps["expected"]) if not rerun.requeue else {}
     merged = not held[0].stderr
-    places = places_by_task(rerun.steps["places"])
+    places = _places(rerun.steps["places"])
     exclusions = cluster.exclusions(base) if places else {}
     # A job's own list of nodes may be only a part of what it may get, so the count is set even when the list is right.
     pins = _missing_pins(held, places, exclusions, counted=not rerun.requeue, always=rerun.requeue)
@@ -101,25 +101,30 @@ def _corrections(job: Job, expected: Mapping[str, Any]) -> dict[str, str]:
     if (memory := expected.get("min_memory")) and job.queued and job.queued.min_memory != memory:
         fields["MinMemoryNode"] = str(megabytes(memory))
     if "requested" in expected:
-        fields |= _same_size(job, Tres(*expected["requested"]), expected["memory_for_a_node"])
+        fields |= _same_size(job, Tres(*expected["requested"]), expected["memory_for_a_node"], expected["chosen"])
     return fields
 
 
-def _same_size(job: Job, asked: Tres, memory_for_a_node: int | None) -> dict[str, str]:
+def _same_size(job: Job, asked: Tres, memory_for_a_node: int | None, chosen: Sequence[str]) -> dict[str, str]:
+    """The rest may grow or shrink along with the CPUs or GPUs that the user has chosen, but not against them."""
+    if any(getattr(job.tres, name) < getattr(asked, name) for name in chosen):
+        return {}
+
     def differs(had: int, has: int) -> bool:
         nodes = max(1, job.tres.nodes)
-        return had != has and not could_be(had, has / nodes, max(nodes, asked.nodes))
+        return (has < had if chosen else has != had) and not could_be(had, has / nodes, max(nodes, asked.nodes))
 
     for name, had, has in (("GPUs", asked.gpus, job.tres.gpus), ("CPUs", asked.cpus, job.tres.cpus)):
         if differs(had, has):
-            raise Refused(f"the job last asked for {had} {name}, and its command line gives {has}; set the {name}")
+            gives = f"the job last asked for {had} {name} in all, and its command line gives {has}"
+            raise Refused(f"{gives}; say what it needs in the form, or with --{name.lower()} or --options")
     # For a job that takes whole nodes' memory, the figure is that of whichever node Slurm looked at.
     if memory_for_a_node and job.queued and job.queued.min_memory and differs(asked.memory, job.tres.memory):
         return {"MinMemoryNode": str(megabytes(memory_for_a_node))}
     return {}
 
 
-def places_by_task(stored: Sequence[Sequence[str]]) -> dict[int | None, Place]:
+def _places(stored: Sequence[Sequence[str]]) -> dict[int | None, Place]:
     return {
         index: Place(required, avoided)
         for required, avoided, tasks in stored

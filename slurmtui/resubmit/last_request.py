@@ -13,6 +13,7 @@ from slurmtui.sbatch.script import directives
 from slurmtui.units import parse_duration, parse_size, slurm_size, slurm_time, whole_minutes
 
 OTHER_MEMORY = ("mem-per-cpu", "mem-per-gpu")
+_NEEDING_NODES = ("ntasks", "gpus", "nodelist", "nodefile")
 _OPTION_OF = {"partition": "partition", "account": "account", "qos": "qos", "time_limit": "time"}
 
 
@@ -53,6 +54,9 @@ def changed_since(source: Source, script: bytes, choices: Choices, facts: Facts,
         edited = for_a_node and job.queued and job.queued.min_memory not in (None, for_a_node)
     if (edited or "MinMemoryNode" in requeued) and (memory := _memory_for_a_node(job)):
         changes["mem"] = slurm_size(memory)
+    count = value_of(stated, "nodes") or ("" if any(each.name in _NEEDING_NODES for each in stated) else "1")
+    if count.isdecimal() and len(job.nodes) > int(count):
+        changes["nodes"] = str(len(job.nodes))
     # A site may route jobs to a partition that cannot be asked for, so it is named only where that is needed.
     partition = value_of(stated, "partition")
     if "Partition" in requeued or not _holds_nodes(partition, job, facts):
@@ -74,7 +78,9 @@ def expected(source: Source, script: bytes, choices: Choices) -> dict[str, objec
         for field, name in _OPTION_OF.items()
         if getattr(job, field) and name not in on_purpose
     }
-    if job.requested and on_purpose <= {"time", "mem"} and choices.gpus is None:
+    if job.requested and on_purpose <= {"time", "mem", "cpus-per-task"}:
+        resized = {"cpus": "cpus-per-task" in on_purpose, "gpus": choices.gpus is not None}
+        had["chosen"] = [name for name in resized if resized[name]]
         had["requested"] = list(job.requested)
         had["memory_for_a_node"] = None if "mem" in on_purpose else _memory_for_a_node(job)
     return had

@@ -17,6 +17,7 @@ from slurmtui.text import listed
 from slurmtui.units import slurm_size, slurm_time
 
 GPU_OPTIONS = ("gres", "gpus", "gpus-per-node", "gpus-per-task")
+_SET_BY_RERUNS = ("time", "mem", "cpus-per-task", "partition", "nodes", *GPU_OPTIONS)
 _GPU_COUNT = re.compile(r"(\bgpu(?::(?![0-9]+(?:,|$))[^:,]+)?)(?::([0-9]+))?(?=,|$)")  # A type may be 3090.
 
 
@@ -46,7 +47,8 @@ def new_request(source: Source, choices: Choices, facts: Facts, say: Remarks) ->
         say.ask("guess", "The arguments are a guess: Slurm keeps them without their quotes.")
     if "folder" in request.doubts:
         say.ask("differs", f"The folder that sbatch ran in is not known; {request.folder} stands in for it.")
-    options = _options(source, script, choices, changed_since(source, script, choices, facts, say))
+    options = _yielding_to_the_edit(source, script, choices, facts, say)
+    options = _options(source, options, script, choices, changed_since(source, script, choices, facts, say))
     arguments = request.arguments if choices.arguments is None else choices.arguments
     if arguments and request.script_path is None and wrapped_command(script) is not None:
         say.block("A --wrap job takes no arguments.")
@@ -108,15 +110,34 @@ def _choose_script(source: Source, choices: Choices, say: Remarks) -> bytes | No
     return script
 
 
-def _options(source: Source, script: bytes, choices: Choices, kept: Mapping[str, str]) -> list[Option]:
-    request, job = source.request, source.jobs[0]
+def _yielding_to_the_edit(source: Source, script: bytes, choices: Choices, facts: Facts, say: Remarks) -> list[Option]:
+    """The command line beats the script, but what an earlier rerun put there must not beat a later edit."""
+    request = source.request
     options = without(request.options if choices.options is None else choices.options, "wrap")
+    edits = [each for each in directives(script) if request.ran and each not in directives(request.ran)]
+    for edit in edits:
+        rivals = ("mem", *OTHER_MEMORY) if edit.name in ("mem", *OTHER_MEMORY) else (edit.name,)
+        for rival in [each for each in options if each.name in rivals and each != edit]:
+            ours = rival.name in _SET_BY_RERUNS and rival in request.options
+            if ours and facts.picture.notes.original(source.jobs[0]):
+                options.remove(rival)
+                say.note(f"The script's new {edit} takes the place of {rival}.")
+            else:
+                say.note(f"The script's new --{edit.name} is overridden by --{rival.name} on its command line.")
+    return options
+
+
+def _options(
+    source: Source, options: list[Option], script: bytes, choices: Choices, kept: Mapping[str, str]
+) -> list[Option]:
+    request, job = source.request, source.jobs[0]
     in_force = [*directives(script), *options]
     changes = {
         "time": slurm_time(choices.time) if choices.time else kept.get("time"),
         "mem": slurm_size(choices.memory) if choices.memory else kept.get("mem"),
         "cpus-per-task": choices.cpus and str(choices.cpus),
         "partition": choices.partition or kept.get("partition"),
+        "nodes": kept.get("nodes"),
         "array": job.in_array and original_spec(source),
         "export": choices.variables and _exporting(value_of(in_force, "export"), choices.variables),
     }

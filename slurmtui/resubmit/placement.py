@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from slurmtui import hostlist
 from slurmtui.model import Job
-from slurmtui.resubmit.held import places_by_task
+from slurmtui.resubmit.lineage import failed_on
 from slurmtui.resubmit.new_request import edited_options
 from slurmtui.resubmit.plan import Choices, Place, Source
 from slurmtui.resubmit.remarks import Remarks
@@ -25,6 +25,7 @@ def place(source: Source, jobs: Sequence[Job], choices: Choices, picture: Pictur
     edited = edited_options(source.request, choices)
     if choices.nodes == "same":
         _check_edit(edited, jobs, say)
+        _check_size(source, jobs, choices, picture, say)
     named = value_of(edited, "partition")
     if not choices.partition and named and any(job.partition not in named.split(",") for job in jobs):
         choices = choices._replace(partition=named)
@@ -39,14 +40,11 @@ def place(source: Source, jobs: Sequence[Job], choices: Choices, picture: Pictur
         return {} if now and now != before else dict.fromkeys(jobs, Place())
     if choices.nodes == "other":
         suspect = used & picture.suspects.keys()
-        shunned = _avoided_before(source, picture)
-        places = {
-            job: Place(avoided=hostlist.compress({*job.nodes, *suspect, *shunned.get(job.task_id, ())})) for job in jobs
-        }
+        places = {job: Place(avoided=hostlist.compress(failed_on(job, picture) | suspect)) for job in jobs}
         excluded = value_of(source.request.all_options, "exclude") or ""
         for job in {places[job]: job for job in jobs}.values():
             avoided = hostlist.expand(places[job].avoided + ("" if "/" in excluded else f",{excluded}"))
-            _check_room(job, set(avoided), choices, picture, say)
+            _check_room(*_room_needed(job, edited or source.request.all_options, choices), set(avoided), picture, say)
         return places
     if any(not job.node_list for job in jobs):
         say.note("What never started has no nodes to go back to, and runs wherever it asked to.")
@@ -55,11 +53,15 @@ def place(source: Source, jobs: Sequence[Job], choices: Choices, picture: Pictur
     return {job: Place(job.node_list) for job in jobs if job.node_list}
 
 
-def _avoided_before(source: Source, picture: Picture) -> dict[int | None, tuple[str, ...]]:
-    """A requeued job keeps its exclusions, and one that was submitted anew must be given them again."""
-    first = source.row.jobs[0]
-    stored = picture.notes.rerun_by_id[first.base].steps.get("places", ()) if picture.notes.original(first) else ()
-    return {task: hostlist.expand(place.avoided) for task, place in places_by_task(stored).items()}
+def _check_size(source: Source, jobs: Sequence[Job], choices: Choices, picture: Picture, say: Remarks) -> None:
+    """Slurm accepts more CPUs than the pinned nodes have, and the job then waits for ever."""
+    stated = (value_of(source.request.all_options, name) or "" for name in ("ntasks", "ntasks-per-node"))
+    tasks, on_a_node = (int(count) if count.isdecimal() else 0 for count in stated)
+    nodes = picture.snapshot.nodes
+    for job in jobs if choices.cpus else ():
+        wanted = (tasks or (on_a_node or 1) * len(job.nodes)) * (choices.cpus or 0)
+        if job.nodes and nodes.keys() >= set(job.nodes) and wanted > sum(nodes[name].total.cpus for name in job.nodes):
+            say.block(f"{wanted} CPUs do not fit on {job.node_list}. Choose any nodes.")
 
 
 def _check_edit(edited: Sequence[Option], jobs: Sequence[Job], say: Remarks) -> None:
@@ -95,19 +97,28 @@ def _check_node(name: str, partition: str, picture: Picture, say: Remarks) -> No
         say.ask("node", f"{name} is {node.state}{reason}: the rerun waits until it is back.")
 
 
-def _check_room(job: Job, avoided: set[str], choices: Choices, picture: Picture, say: Remarks) -> None:
-    partition = choices.partition or job.partition
+def _room_needed(job: Job, stated: Sequence[Option], choices: Choices) -> tuple[str, int]:
+    """The partitions that it may go to and the fewest nodes that will do, which are not just those that it got."""
+    partitions = value_of(stated, "partition") or ""
+    counts = re.fullmatch("([0-9]{1,9})-[0-9]+", value_of(stated, "nodes") or "")
+    return (
+        choices.partition or (partitions if job.partition in partitions.split(",") else job.partition),
+        int(counts[1]) if counts and not job.restarts else len(job.nodes),
+    )
+
+
+def _check_room(partition: str, count: int, avoided: set[str], picture: Picture, say: Remarks) -> None:
     members = [node for node in picture.snapshot.nodes.values() if node.is_in(partition)]
     left = [node for node in members if node.name not in avoided]
-    if members and len(left) < max(1, len(job.nodes)):
+    if members and len(left) < max(1, count):
         say.block(f"Partition {partition} has too few nodes besides {hostlist.compress(avoided)}.")
-    elif members and sum(node.in_service for node in left) < max(1, len(job.nodes)):
+    elif members and sum(node.in_service for node in left) < max(1, count):
         say.ask("node", f"Too few of the other nodes in {partition} are in service: the rerun waits for them.")
 
 
-def describe_places(places: Sequence[Place], choices: Choices, picture: Picture) -> str:
+def describe_places(places: Sequence[Place], picture: Picture) -> str:
     pinned = {node for each in places for node in hostlist.expand(each.required)}
-    if choices.nodes == "other":
+    if any(each.avoided for each in places):
         avoided = {each.avoided for each in places}
         return f"on any node but {avoided.pop()}" if len(avoided) == 1 else "each away from its own nodes"
     if not pinned:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from slurmtui.ids import brief_ids, compact_ids
 from slurmtui.model import Job
 from slurmtui.resubmit.dependents import waiting_on
+from slurmtui.resubmit.lineage import failed_as_before
 from slurmtui.resubmit.placement import asked_for_nodes, describe_places, place
 from slurmtui.resubmit.plan import Choices, Facts, Order, Plan, Source
 from slurmtui.resubmit.remarks import Remarks
-from slurmtui.resubmit.repeats import failed_as_before
 from slurmtui.resubmit.requeue_order import can_requeue, requeue_can_give, requeue_orders
 from slurmtui.resubmit.submit_order import submit_orders
 from slurmtui.text import listed, minutes, plural, size
@@ -33,7 +33,7 @@ def make_plan(facts: Facts, choices: Choices) -> Plan:
     if waiting := waiting_on({job.base for job in jobs}, facts.picture):
         say.note(f"Waiting for it, and pointed at the rerun once nothing else has failed: {listed(waiting)}.")
     places = [order.places[job] for order in orders for job in order.jobs if job in order.places]
-    summary = f"{_what(jobs, count)} {describe_places(places, choices, facts.picture)}"
+    summary = f"{_what(jobs, count)} {describe_places(places, facts.picture)}"
     return Plan(orders, summary, list(say.concerns), list(say.notes), refusals, list(say.blockers))
 
 

@@ -79,13 +79,24 @@ def apply(
     return f"{verb.capitalize()} {counted(jobs)}: {brief_ids(jobs)}.{moved_on}"
 
 
+def with_all_parts(jobs: Sequence[Job], queue: Sequence[Job]) -> list[Job]:
+    """A cancel or a signal for one part of a heterogeneous job can reach every part, so all are targets."""
+    bases = {job.base for job in jobs if job.het_offset is not None}
+    parts = sorted((job for job in queue if job.base in bases and not job.ended), key=lambda job: job.raw_id)
+    return [job for job in jobs if job.base not in bases] + parts
+
+
+def _once_each(jobs: Sequence[Job]) -> list[str]:
+    return list(dict.fromkeys(word.partition("+")[0] for word in compact_ids(jobs)))
+
+
 def cancel(survey: Survey, jobs: Sequence[Job]) -> str:
     cluster = survey.context.cluster
     return apply(
         survey,
         jobs,
         "cancelled",
-        lambda now: cluster.cancel(compact_ids(now)),
+        lambda now: cluster.cancel(_once_each(now)),
         lambda job: job.ended or job.state in _ENDING,
     )
 
@@ -94,7 +105,7 @@ def signal(survey: Survey, jobs: Sequence[Job], name: str) -> str:
     """A signal leaves no trace in Slurm to read back. To a pending job, KILL would be a cancel."""
     cluster = survey.context.cluster
     return apply(
-        survey, jobs, "signalled", lambda now: cluster.cancel(compact_ids(now), name), None, lambda job: job.running
+        survey, jobs, "signalled", lambda now: cluster.cancel(_once_each(now), name), None, lambda job: job.running
     )
 
 

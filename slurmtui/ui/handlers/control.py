@@ -63,7 +63,9 @@ def _ask(
 
 
 def ask_to_cancel(ui: Dashboard, jobs: Sequence[Job], remark: str = "") -> None:
-    _ask(ui, "Cancel", changes.cancel, jobs, remark, other_links(jobs, ui.survey.poller.queued))
+    queue = ui.survey.poller.queued
+    jobs = changes.with_all_parts(jobs, queue)
+    _ask(ui, "Cancel", changes.cancel, jobs, remark, other_links(jobs, queue))
 
 
 def cancel(ui: Dashboard) -> None:
@@ -71,7 +73,7 @@ def cancel(ui: Dashboard) -> None:
 
 
 def signal(ui: Dashboard) -> None:
-    jobs = _targets(ui, lambda job: job.running, "running")
+    jobs = changes.with_all_parts(_targets(ui, lambda job: job.running, "running"), ui.survey.poller.queued)
 
     def chosen(name: str) -> None:
         remark = f"SIG{name} goes to the script and every step of:"

@@ -14,6 +14,7 @@ from slurmtui.ids import parse_refs
 from slurmtui.settings.load import Settings
 from slurmtui.store.files import Folder
 from slurmtui.store.store import Store
+from tests.lab import until
 
 
 def test_without_slurm_one_sentence_names_the_demo(me):
@@ -122,3 +123,23 @@ def test_a_flag_outlasts_the_history_once_it_has_been_seen(tmp_path):
     assert "4790" not in shown(600)
     assert "4790" in shown(86400)
     assert "4790" in shown(600)
+
+
+def test_ids_that_overlap_name_each_job_once(user):
+    job = user.sbatch("-a", "0-3", "--wrap", "test $SLURM_ARRAY_TASK_ID != 1")
+    user.wait_ended(job)
+    for words, tasks in (([job, f"{job}_1"], [0, 1, 2, 3]), ([f"{job}_[0-1]", f"{job}_[1-2]"], [0, 1, 2])):
+        assert [each["id"] for each in user.json("list", "--tasks", *words)] == [f"{job}_{task}" for task in tasks]
+    answer = user.json("why", f"{job}_[0,2]")
+    assert (answer["id"], answer["state"]) == (f"{job}_[0,2]", "COMPLETED")
+
+
+@pytest.mark.releases
+def test_a_job_that_slurm_refused_to_start_has_no_exit_status(lab, user):
+    assert user.run("sbatch", "--gpus=3", "--wrap", "true", check=False).returncode
+    for forgotten in (False, True):
+        if forgotten:
+            lab.forget_ended()
+        (job,) = until(lambda: user.json("list"))
+        assert (job["state"], job["exit_code"], job["signal"]) == ("FAILED", None, None)
+        assert job["why"].startswith("never started")

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.lab import until
 
 SLEEP = "#!/bin/sh\nexec sleep 900\n"
@@ -231,3 +233,30 @@ def test_a_colleagues_jobs_are_only_read(user, lab):
     screen.wait_for("Slurm's record")
     assert not calls.of("scancel") + calls.of("srun") + calls.of("sbatch")
     assert len(live(colleague)) == 2
+
+
+@pytest.mark.releases
+def test_a_part_of_a_heterogeneous_job_takes_the_others_with_it_and_says_so(user):
+    spared = submit(user, "spared")
+    job = user.sbatch("-Jparts", "-n1", ":", "-n1", user.write("trap.sh", TRAP))
+    until((user.work / "ready.parts").exists)
+    screen = user.tmux("slurmtui", job)
+    screen.wait_for("2 RUNNING")
+    screen.keys("Enter", "G", "K", "Enter")
+    confirm(screen, "Signal 2 jobs?", f"Signalled 2 jobs: {job}+0, {job}+1.")
+    until((user.work / "got.parts").exists)
+    screen.keys("c")
+    confirm(screen, "Cancel 2 jobs?", f"Cancelled 2 jobs: {job}+0, {job}+1.")
+    until(lambda: live(user) == {str(spared)})
+    assert (user.work / "got.parts").read_text() == "USR1\n"
+
+
+def test_a_dashboard_opened_on_some_tasks_acts_on_those_alone(user):
+    job = parked(user, "sweep", "-a", "1-9")
+    screen = user.tmux("slurmtui", f"{job}_[4-5]", f"{job}_[5-6]")
+    screen.wait_for("3 PENDING")
+    screen.keys("h")
+    confirm(screen, "Hold 3 tasks?", f"Held 3 tasks: {job}_[4-6].")
+    screen.keys("Space", "c")
+    confirm(screen, "Cancel 3 tasks?", f"Cancelled 3 tasks: {job}_[4-6].")
+    assert live(user) == {f"{job}_{task}" for task in (1, 2, 3, 7, 8, 9)}

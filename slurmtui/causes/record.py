@@ -38,6 +38,8 @@ def from_record(job: Job, steps: Sequence[Step] = ()) -> Finding:
         return _verdict(job)
     if job.failed_node:
         return VERDICTS["NODE_FAIL"]._replace(node=clean(job.failed_node))
+    if job.state == "FAILED" and not (job.node_list or job.start or job.elapsed or job.exit.bad):
+        return Finding("launch", "never started: its request could not be met")
     steps = [step for step in steps if step.id != "extern"]
     if starved := next((step for step in steps if step.state == "OUT_OF_MEMORY"), None):
         return Finding("host-oom", "out of memory" if job.state == "FAILED" else f"{_named(starved)}: out of memory")

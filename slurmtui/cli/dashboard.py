@@ -24,6 +24,8 @@ def parser() -> Parser:
 def main(words: list[str], stack: ExitStack) -> int:
     args = parser().parse_args(words)
     if args.jobs and args.jobs[0].isalpha() and not os.path.isdir(args.jobs[0]):
+        if args.jobs[0] in COMMANDS:
+            raise BadInput(f"put the command before its options: slurmtui {args.jobs[0]} ...")
         commands = ", ".join(filter(None, COMMANDS))
         raise BadInput(f"{args.jobs[0][:60]!r} is not a job id or a folder, nor a command: {commands}")
     if not sys.stdout.isatty():

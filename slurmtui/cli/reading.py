@@ -10,7 +10,7 @@ from slurmtui.context import Context
 from slurmtui.errors import SlurmUnavailable
 from slurmtui.ids import JobRef
 from slurmtui.notices import say
-from slurmtui.rows.arrange import named_rows, require_all
+from slurmtui.rows.arrange import named_rows, one_for_each, require_all
 from slurmtui.rows.row import Row
 from slurmtui.watch.meanwhile import Meanwhile
 from slurmtui.watch.survey import Survey
@@ -57,10 +57,9 @@ def read_named(context: Context, words: Sequence[str]) -> tuple[Survey, list[Row
         survey.poller.read_by_id(bases)
         rows = named_rows(survey.complete(bases), [*refs, *found])
     require_all(rows, refs, context.cluster.user)
+    distinct = list(one_for_each(rows.values(), survey.picture).values())
     tidy(survey)
-    # Two ids may name the same jobs.
-    distinct = {(row.key, row.jobs[0].attempt, row.jobs[0].id, len(row.jobs)): row for row in rows.values()}
-    return survey, list(distinct.values())
+    return survey, distinct
 
 
 def read_all(context: Context, history: float) -> Survey:

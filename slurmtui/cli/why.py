@@ -61,6 +61,7 @@ def _of_file(path: str) -> dict[str, Any]:
 
 def _of_row(survey: "Survey", row: "Row") -> dict[str, Any]:
     from slurmtui.causes.finding import Finding
+    from slurmtui.ids import compact_ids
     from slurmtui.rows.flags import has_failed
     from slurmtui.rows.groups import by_cause
     from slurmtui.rows.waiting import fix_for, why_waiting
@@ -76,7 +77,7 @@ def _of_row(survey: "Survey", row: "Row") -> dict[str, Any]:
     picture, first = survey.redraw(), row.jobs[0]
     whole = row.counts is not None and (len(row.jobs) > 1 or not row.partial)
     answer: dict[str, Any] = {
-        "id": row.id if whole else first.id,
+        "id": ",".join(compact_ids(row.jobs)) if row.partial else row.id,
         "name": row.name,
         "state": row.state if whole else first.state,
     }

@@ -112,7 +112,7 @@ class Finder:
             job = next(leaders, job._replace(raw_id=job.base, het_offset=0))
         if job.restarts is None:
             job = job._replace(restarts=len({each.submit for each in _same_job(job, attempts, later=False)}))
-        key = (job.base, job.submit, job.work_dir, job.stdout, job.ended, bool(attempts))
+        key = (job.base, job.submit, job.work_dir, job.stdout, job.ended, bool(attempts), bool(job.submit_line))
         origin, launcher = self._submissions.get(key, lambda: self._recognise(job, [job, *attempts]))
         return Places(job, self._user, origin, self._patterns(job, origin)[0], launcher)
 

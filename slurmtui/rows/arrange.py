@@ -1,7 +1,7 @@
 """From all rows to those that are shown: chosen, filtered, folded and sorted."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
@@ -43,6 +43,33 @@ def named_rows(picture: Picture, refs: Sequence[JobRef]) -> dict[JobRef, Row]:
         if row and (jobs := tuple(ref.pick(row.jobs))):
             rows[ref] = row if jobs == row.jobs else cut_down(row, jobs)
     return rows
+
+
+def one_for_each(rows: Iterable[Row], picture: Picture) -> dict[str, Row]:
+    """Join the rows that were cut from the same one, so that no job comes twice."""
+    pieces = defaultdict(list)
+    for row in rows:
+        pieces[row.key].append(row)
+
+    def joined(whole: Row, own: list[Row]) -> Row:
+        if not all(row.partial for row in own):
+            return whole
+        jobs = [job for row in own for job in row.jobs]
+        tasks = JobRef("", jobs[0].base, Indices.union(job.indices for job in jobs))
+        return cut_down(
+            whole, tuple(tasks.pick(whole.jobs) if whole.is_array else filter(jobs.__contains__, whole.jobs))
+        )
+
+    return {key: own[0] if len(own) == 1 else joined(picture.by_key[key], own) for key, own in pieces.items()}
+
+
+def rows_in_view(picture: Picture, view: View) -> Mapping[str, Row]:
+    """By key, before any filter: what was named and its reruns, or else every row."""
+    if view.refs is None:
+        return picture.by_key
+    named = one_for_each(named_rows(picture, view.refs).values(), picture)
+    reruns = (str(rerun.id) for row in named.values() for rerun in picture.notes.reruns.get(row.jobs[0].base, ()))
+    return {key: picture.by_key[key] for key in reruns if key in picture.by_key} | named
 
 
 def cut_down(row: Row, jobs: tuple[Job, ...]) -> Row:
@@ -93,11 +120,7 @@ def require_all(rows: Collection[JobRef], refs: Sequence[JobRef], user: str) -> 
 
 
 def arrange(picture: Picture, view: View, now: float) -> Sequence[Row]:
-    rows = picture.rows
-    if view.refs is not None:
-        keys = {row.key for row in named_rows(picture, view.refs).values()}
-        keys |= {str(rerun.id) for key in keys if key.isdecimal() for rerun in picture.notes.reruns.get(int(key), ())}
-        rows = [row for row in rows if row.key in keys]
+    rows = picture.rows if view.refs is None else sorted(rows_in_view(picture, view).values(), key=attrgetter("rank"))
     rows = _fold(filtered(rows, view.filter, picture, now), picture, alike=not view.sort)
     if view.sort:
         value = COLUMNS[view.sort].value

@@ -61,7 +61,7 @@ def _test(word: str, picture: Picture, now: float) -> Test | None:
     if field == "id":
         refs = parse_refs(value)
         return lambda row: any(
-            ref.pick(row.jobs) for ref in refs if row.counts or ref.number == row.jobs[0].base or row.jobs[0].in_array
+            ref.pick(row.jobs) for ref in refs if row.counts or ref.number in (row.jobs[0].base, row.jobs[0].raw_id)
         )
     if field == "node":
         fits = _matcher(hostlist.expand(value), exact=True)

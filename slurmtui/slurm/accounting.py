@@ -107,7 +107,7 @@ def _parse_job(row: Sequence[str]) -> Job:
         _shared(end) or None if end.isdecimal() else None,
         _shared(elapsed),
         duration(limit),
-        exit_of(exit_code, state),
+        exit_of(exit_code, state if node_list or elapsed != "0" else ""),
         exit_of(derived),
         cancelled_by,
         node_list,

@@ -128,7 +128,7 @@ def _parse_job(row: Sequence[str]) -> tuple[int, Job]:
         # A running job's time is left out, so that a poll with no news gives equal records.
         elapsed=0 if waits or state == "RUNNING" else duration(field["TimeUsed"]) or 0,
         time_limit=duration(field["TimeLimit"]),
-        exit=exit_of(field["exit_code"], state),
+        exit=exit_of(field["exit_code"], state if node_list else ""),
         step_exit=exit_of(field["DerivedEC"]),
         node_list=node_list,
         partition=word(field["Partition"]),

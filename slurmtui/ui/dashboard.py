@@ -139,7 +139,7 @@ class Dashboard:
         row, tasks = self.jobs.row, self.tasks
         if row and self.inside and tasks.lists_tasks and tasks.row is row:
             return selected_tasks(row, tasks, marks)
-        return selected_rows(self.picture, self.jobs, marks)
+        return selected_rows(self.picture, self.view, self.jobs, marks)
 
     def clear_marks(self) -> None:
         self.jobs.marked.clear()

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from slurmtui.model import Job
+from slurmtui.rows.arrange import View, rows_in_view
 from slurmtui.rows.board import Picture
 from slurmtui.rows.row import Row
 from slurmtui.ui.panes.jobs import JobsPane
@@ -31,9 +32,10 @@ def selected_tasks(row: Row, pane: TasksPane, marks: bool) -> Selection:
     return Selection((row,), pane.jobs_at(pane.cursor), part=True)
 
 
-def selected_rows(picture: Picture, pane: JobsPane, marks: bool) -> Selection:
+def selected_rows(picture: Picture, view: View, pane: JobsPane, marks: bool) -> Selection:
     """Marked rows count even where a filter hides them."""
     if marks and pane.marked:
-        rows = tuple(picture.by_key[key] for key in pane.marked if key in picture.by_key)
+        by_key = rows_in_view(picture, view)
+        rows = tuple(by_key[key] for key in pane.marked if key in by_key)
         return Selection(rows, tuple(job for row in rows for job in row.jobs))
     return Selection((pane.row,), pane.row.jobs) if pane.row else Selection()

@@ -72,7 +72,7 @@ class Waiter:
         """Return the exit status."""
         deadline = time.monotonic() + self._wish.timeout
         time.sleep(min(self._wish.initial_delay, self._wish.timeout))
-        if self._wish.initial_delay < self._wish.timeout:
+        if asks := self._wish.initial_delay < self._wish.timeout:
             self._schedule.start()
         try:
             while (left := deadline - time.monotonic()) > 0:
@@ -87,7 +87,8 @@ class Waiter:
         finally:
             self._schedule.stop()
             self._progress.clear()
-        state = self._survey.poller.snapshot.controller.error or counted(self._counts) or "Slurm has not answered"
+        state = self._survey.poller.snapshot.controller.error or counted(self._counts)
+        state = state or ("Slurm has not answered" if asks else "--initial-delay had not")
         self._progress.say(f"--timeout has passed: {state}")
         return TIMED_OUT
 

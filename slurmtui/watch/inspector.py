@@ -26,6 +26,7 @@ class Inspector:
         self._waiting: OrderedDict[Attempt, Job] = OrderedDict()
         self._reading: dict[Attempt, float] = {}  # When each read began.
         self._again: dict[Attempt, Job] = {}
+        self._read_early: set[Attempt] = set()  # Before accounting gave the --wrap command, which may name logs.
         self._readers = 0
         self._changed = threading.Condition()
 
@@ -45,7 +46,9 @@ class Inspector:
             for attempt, job in list(self._again.items()):
                 if (job.end or 0) + _SETTLES_IN < now:
                     self._waiting[attempt] = self._again.pop(attempt)
-            new = [job for job in jobs if job.ended and job.attempt not in findings][:MOST_UNASKED]
+            early = self._read_early = {attempt for attempt in self._read_early if attempt in findings}
+            due = (job for job in jobs if job.attempt not in findings or (job.submit_line and job.attempt in early))
+            new = [job for job in due if job.ended][:MOST_UNASKED]
             for job in reversed(new) if first else new:
                 if job.attempt not in self._reading:
                     self._waiting[job.attempt] = job
@@ -79,6 +82,10 @@ class Inspector:
             finally:
                 with self._changed:
                     del self._reading[job.attempt]
+                    self._read_early.discard(job.attempt)
+                    if job.queued and not (job.queued.command or job.submit_line):
+                        self._read_early.add(job.attempt)
+                    self._again.pop(job.attempt, None)
                     recent = (job.end or 0) + _SETTLES_IN > self._survey.context.cluster.now()
                     if finding and finding.file is None and recent:
                         self._again[job.attempt] = job

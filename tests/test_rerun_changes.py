@@ -77,6 +77,9 @@ def test_a_pin_that_raised_the_count_of_nodes_is_not_taken_for_an_edit(lab, user
         "range": "-N1-2 --mem=100",
         "per_cpu": "-N1-2 --ntasks-per-node=2 --mem-per-cpu=100",
         "gpus": "-p gpu -N1-2 --gres=gpu:1 --mem=100",
+        "per_gpu": "-p gpu -G6 --mem-per-gpu=100",
+        "uneven": "-n3 --ntasks-per-node=2",
+        "least": "-N2 --mincpus=4",
     }
     sizes = "$SLURM_JOB_NUM_NODES $SLURM_JOB_CPUS_PER_NODE $SLURM_MEM_PER_NODE/$SLURM_MEM_PER_CPU $SLURM_GPUS_ON_NODE"
     jobs = [record(user, *options.split(), script(user, name, sizes)) for name, options in cases.items()]
@@ -100,6 +103,7 @@ def test_an_edit_made_while_it_waited_is_kept_or_else_stops_the_rerun(user):
         "per_cpu": ("--mem-per-cpu=100", "MinMemoryNode=300", "batch 5:00 300M"),
         "moved": ("--mem=100", "Partition=gpu", "gpu 5:00 100M"),
         "unparked": ("--mem=100 -p parked", "Partition=batch", "batch 5:00 100M"),
+        "halved": ("-N2 --mem=200", "MinMemoryNode=100", "batch 5:00 100M"),
         "cpus": ("--mem=100 -c1", "CPUsPerTask=3 NumCPUs=3 MinCPUsNode=3", "batch 5:00 100M 3"),
     }
     jobs = {
@@ -111,6 +115,16 @@ def test_an_edit_made_while_it_waited_is_kept_or_else_stops_the_rerun(user):
     rerun(user, *jobs.values())
     for name, (_, _, had) in cases.items():
         assert [line.split() for line in seen(user, name, 2)] == [[*had.split(), "step"]] * 2, name
+
+
+def test_odd_shapes_go_through_three_generations(user):
+    overcommitted = record(user, "-O", "-n20", script(user, "over"))
+    job = record(user, "-Js", "--no-requeue", "-a0-1", "--mincpus=8", script(user, "job.sh", body="sleep 1"))
+    for runs in (2, 3):
+        user.wait_ended(overcommitted, job)
+        until(lambda: user.run("sacct", "-nXj", job, "-o", "State").stdout.count("FAILED") == 2)  # noqa: B023
+        overcommitted, job = rerun(user, overcommitted, "--yes"), rerun(user, job, "--yes")
+        assert [len(set(seen(user, name, runs))) for name in ("over", "s.0", "s.1")] == [1, 1, 1]
 
 
 def edited_and_failed(user, edit, *options):

@@ -199,3 +199,16 @@ def test_the_output_of_resubmit_can_be_piped_to_wait(user):
     user.wait_ended(*jobs)
     let_succeed(user, *(f"{route}.{task}" for route in ROUTES for task in (0, 1)))
     assert user.run("sh", "-c", "slurmtui resubmit {} {} | slurmtui wait -".format(*jobs)).stdout == "4 completed\n"
+
+
+def test_tasks_that_accounting_has_not_caught_up_with_are_not_taken_for_cancelled(lab, user):
+    hangs = "test -e ok.$me -a $SLURM_ARRAY_TASK_ID = 2 && sleep 600"
+    job = record(user, "-Js", "--no-requeue", "-a0-2", script(user, "job.sh", body=hangs))
+    user.wait_ended(job)
+    let_succeed(user, "s.0", "s.1", "s.2")
+    later = rerun(user, job)
+    user.wait_ended(f"{later}_0", f"{later}_1")
+    lab.forget_ended()
+    user.shim("sacct", f'$REAL "$@" | grep -v "^{later}_"; true')
+    assert flagged(user, job) == set()
+    assert "already rerun" in refusal(user, job, "--yes")

@@ -15,7 +15,7 @@ from slurmtui.model import Job
 from slurmtui.resubmit.dependents import awaited_ids, repointed
 from slurmtui.resubmit.held import find_held, marker, set_up, steps_of
 from slurmtui.resubmit.keep_logs import keep_aside, put_back
-from slurmtui.resubmit.lineage import KEPT_STEPS, lineage_of
+from slurmtui.resubmit.lineage import KEPT_STEPS, Lineage
 from slurmtui.resubmit.once import claimed
 from slurmtui.resubmit.plan import Order, Place, Plan
 from slurmtui.resubmit.request import submission_of
@@ -100,7 +100,7 @@ def _send(
     store = survey.context.store
     key = os.urandom(5).hex()
     state = Counter(job.state for job in order.jobs).most_common(1)[0][0]
-    steps = steps_of(order) | lineage_of(order, survey.picture)
+    steps = steps_of(order) | Lineage(survey.picture).tables(order)
     if order.submit:
         steps["submission"] = submission_of(store, order.submit.record)._asdict()
     rerun = Rerun(name_attempts(order.jobs), not order.submit, "holding", time.time(), state=state, steps=steps)

@@ -10,7 +10,7 @@ from slurmtui.ids import brief_ids
 from slurmtui.logs.patterns import log_patterns
 from slurmtui.model import Attempt, Job, Limits, Partition, one_per_submit
 from slurmtui.resubmit.environment import describe, own_environment
-from slurmtui.resubmit.lineage import with_its_pin
+from slurmtui.resubmit.lineage import Lineage
 from slurmtui.resubmit.plan import Facts, Source
 from slurmtui.resubmit.request import recover
 from slurmtui.rows.arrange import among
@@ -45,13 +45,13 @@ def gather(survey: Survey, targets: Sequence[Job], any_state: bool = False, just
     picture = survey.redraw() if just_read else survey.read_now({job.base for job in targets if not job.is_launch})
     chosen: dict[str, list[Job]] = defaultdict(list)
     refused: dict[str, list[Job]] = defaultdict(list)
-    current = _current(picture)
+    current, lineage = _current(picture), Lineage(picture)
     for target in targets:
         row, job = picture.row_of(target), current(target)
         if reason := _refusal(target, job, row, picture, cluster.uid, any_state):
             refused[reason].append(target)
         elif job:
-            chosen[row.key].append(with_its_pin(job, picture))
+            chosen[row.key].append(lineage.with_its_pin(job))
 
     # The causes decide whether a node looks at fault, and whether a rerun failed as before.
     reruns, inspector = picture.notes.reruns, Inspector(survey)

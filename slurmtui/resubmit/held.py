@@ -12,7 +12,6 @@ from slurmtui.errors import Refused
 from slurmtui.ids import compact_ids
 from slurmtui.indices import Indices
 from slurmtui.model import Job, Tres
-from slurmtui.resubmit.last_request import could_be
 from slurmtui.resubmit.plan import Order, Place
 from slurmtui.store.records import Rerun, submit_of
 from slurmtui.units import megabytes, slurm_time
@@ -76,7 +75,7 @@ def set_up(cluster: Cluster, key: str, rerun: Rerun, held: list[Job], pinned: Ca
         raise Refused("the held job was changed by someone else")
     if wrong := _missing_pins(held, places, exclusions, counted=not rerun.requeue):
         raise Refused(f"Slurm did not take the nodes for {wrong[0].id}{refusal}")
-    expected = {name: value for name, value in rerun.steps["expected"].items() if name != "requested"}
+    expected = {name: value for name, value in rerun.steps["expected"].items() if name != "size"}
     for job in held:
         if wrong_fields := _corrections(job, expected):
             raise Refused(f"Slurm would not set {' '.join(map('='.join, wrong_fields.items()))}")
@@ -100,8 +99,8 @@ def _corrections(job: Job, expected: Mapping[str, Any]) -> dict[str, str]:
             fields[field] = slurm_time(had) if name == "time_limit" else had
     if (memory := expected.get("min_memory")) and job.queued and job.queued.min_memory != memory:
         fields["MinMemoryNode"] = str(megabytes(memory))
-    if "requested" in expected:
-        fields |= _same_size(job, Tres(*expected["requested"]), expected["memory_for_a_node"], expected["chosen"])
+    if size := expected.get("size"):
+        fields |= _same_size(job, Tres(*size["totals"]), size["memory"], size["chosen"])
     return fields
 
 
@@ -111,8 +110,8 @@ def _same_size(job: Job, asked: Tres, memory_for_a_node: int | None, chosen: Seq
         return {}
 
     def differs(had: int, has: int) -> bool:
-        nodes = max(1, job.tres.nodes)
-        return (has < had if chosen else has != had) and not could_be(had, has / nodes, max(nodes, asked.nodes))
+        """A pin can change the count of nodes, and a request may be for each node or for all."""
+        return (has < had if chosen else has != had) and had * job.tres.nodes != has * asked.nodes
 
     for name, had, has in (("GPUs", asked.gpus, job.tres.gpus), ("CPUs", asked.cpus, job.tres.cpus)):
         if differs(had, has):

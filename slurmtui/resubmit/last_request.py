@@ -1,16 +1,18 @@
 """What a job last asked for. An edit or a requeue changes that, task by task, and leaves the submit line as it was."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from slurmtui.errors import BadInput
 from slurmtui.model import Job
+from slurmtui.resubmit.lineage import Lineage
 from slurmtui.resubmit.plan import Choices, Facts, Source
 from slurmtui.resubmit.remarks import Remarks
 from slurmtui.resubmit.request import Request
 from slurmtui.sbatch.options import Option, value_of
 from slurmtui.sbatch.script import directives
-from slurmtui.units import parse_duration, parse_size, slurm_size, slurm_time, whole_minutes
+from slurmtui.units import MEGABYTE, parse_duration, parse_size, slurm_size, slurm_time, whole_minutes
 
 OTHER_MEMORY = ("mem-per-cpu", "mem-per-gpu")
 _NEEDING_NODES = ("ntasks", "gpus", "nodelist", "nodefile")
@@ -47,12 +49,7 @@ def changed_since(source: Source, script: bytes, choices: Choices, facts: Facts,
     time = _parsed(parse_duration, stated, "time")
     if job.time_limit and ("TimeLimit" in requeued or (time and 60 * whole_minutes(time) != job.time_limit)):
         changes["time"] = slurm_time(job.time_limit)
-    for_a_node = None if any(each.name in OTHER_MEMORY for each in stated) else _parsed(parse_size, stated, "mem")
-    if job.requested and job.requested.memory:
-        edited = for_a_node and not could_be(job.requested.memory, for_a_node, job.requested.nodes)
-    else:
-        edited = for_a_node and job.queued and job.queued.min_memory not in (None, for_a_node)
-    if (edited or "MinMemoryNode" in requeued) and (memory := _memory_for_a_node(job)):
+    if memory := _changed_memory(source, requeued):
         changes["mem"] = slurm_size(memory)
     count = value_of(stated, "nodes") or ("" if any(each.name in _NEEDING_NODES for each in stated) else "1")
     if count.isdecimal() and len(job.nodes) > int(count):
@@ -67,28 +64,43 @@ def changed_since(source: Source, script: bytes, choices: Choices, facts: Facts,
     return {name: value for name, value in changes.items() if name not in on_purpose}
 
 
-def expected(source: Source, script: bytes, choices: Choices) -> dict[str, object]:
+def _changed_memory(source: Source, requeued: Mapping[str, str]) -> int | None:
+    """For each node. A pin raises accounting's count of nodes but not its memory, so what it was given decides."""
+    job, stated = source.jobs[0], source.request.all_options
+    ran = next((each for each in reversed(source.row.attempts(job)) if each.start), job)
+    if "MinMemoryNode" in requeued:
+        return _memory_for_a_node(job) if ran is job else int(requeued["MinMemoryNode"]) * MEGABYTE
+    asked = None if any(each.name in OTHER_MEMORY for each in stated) else _parsed(parse_size, stated, "mem")
+    if not asked or (ran.requested and ran.requested.memory == asked * ran.requested.nodes):
+        return None
+    had = _memory_for_a_node(ran) if ran.requested else ran.queued and ran.queued.min_memory
+    return had if had and had != asked else None
+
+
+def expected(source: Source, script: bytes, choices: Choices, facts: Facts) -> dict[str, Any]:
     """What the held job must read back as. Edits, SBATCH_* variables and a site's defaults all hide from sbatch."""
-    request, job = source.request, source.jobs[0]
-    on_purpose = _changed_on_purpose(request, script, choices)
+    job, on_purpose = source.jobs[0], _changed_on_purpose(source.request, script, choices)
     if not on_purpose.isdisjoint({"partition", "qos"}):  # Each brings defaults of its own.
         return {}
-    had: dict[str, object] = {
-        field: getattr(job, field)
-        for field, name in _OPTION_OF.items()
-        if getattr(job, field) and name not in on_purpose
-    }
-    if job.requested and on_purpose <= {"time", "mem", "cpus-per-task"}:
+    had = {field: getattr(job, field) for field, name in _OPTION_OF.items() if name not in on_purpose}
+    if on_purpose <= {"time", "mem", "cpus-per-task"} and (size := _size(source, facts)):
         resized = {"cpus": "cpus-per-task" in on_purpose, "gpus": choices.gpus is not None}
-        had["chosen"] = [name for name in resized if resized[name]]
-        had["requested"] = list(job.requested)
-        had["memory_for_a_node"] = None if "mem" in on_purpose else _memory_for_a_node(job)
+        chosen = sorted({*size.get("chosen", ()), *filter(resized.get, resized)})
+        memory_is_set = "mem" in on_purpose or _changed_memory(source, _set_by_requeues(source, job, facts))
+        had["size"] = {**size, "chosen": chosen, "memory": None if memory_is_set else size["memory"]}
     return had
 
 
-def could_be(total: int, for_a_node: float, nodes: int) -> bool:
-    """A pin can raise the count of nodes, and accounting then keeps the totals that fewer nodes had."""
-    return any(total == round(for_a_node * count) for count in range(1, max(1, nodes) + 1))
+def _size(source: Source, facts: Facts) -> Mapping[str, Any] | None:
+    """The totals that it asked for, from before any pin: one that is set by an update distorts them."""
+    job = source.jobs[0]
+    first, before = source.row.attempts(job)[0], Lineage(facts.picture).checked_against(job)
+    pinned_later = job.in_array or any(each.name in ("exclude", "nodefile") for each in source.request.all_options)
+    if before is not None and pinned_later:
+        return before.get("size")
+    if first.requested is None or first.restarts:
+        return None
+    return {"totals": list(first.requested), "memory": _memory_for_a_node(first)}
 
 
 def _memory_for_a_node(job: Job) -> int:

@@ -3,8 +3,8 @@
 import os
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from slurmtui import hostlist
 from slurmtui.indices import Indices
@@ -13,48 +13,67 @@ from slurmtui.resubmit.plan import Order, Place
 from slurmtui.rows.board import Picture
 from slurmtui.store.records import Rerun
 
-KEPT_STEPS = ("fields", "failures", "failed_on", "pins")
-
-_parse = lru_cache(maxsize=4096)(Indices.parse)
+KEPT_STEPS = ("fields", "expected", "failures", "failed_on", "pins")
 
 
-def lineage_of(order: Order, picture: Picture) -> dict[str, dict[str, str]]:
-    """For the rerun's record: tables from a value to the tasks that had it."""
-    return {
-        "failures": _tasks_by(order.jobs, lambda job: _fingerprint(job, picture)),
-        "failed_on": _tasks_by(order.jobs, lambda job: hostlist.compress(failed_on(job, picture))),
-        "pins": _tasks_by(order.jobs, lambda job: order.places.get(job, Place()).required),
-    }
+class Lineage:
+    """Make one for many jobs: it indexes each table once."""
+
+    def __init__(self, picture: Picture) -> None:
+        self._picture = picture
+        self._by_task: dict[tuple[int, str], dict[int | None, str]] = {}
+
+    def tables(self, order: Order) -> dict[str, dict[str, str]]:
+        """For the rerun's record: each goes from a value to the tasks that had it."""
+        return {
+            "failures": _tasks_by(order.jobs, self._fingerprint),
+            "failed_on": _tasks_by(order.jobs, lambda job: hostlist.compress(self.failed_on(job))),
+            "pins": _tasks_by(order.jobs, lambda job: order.places.get(job, Place()).required),
+        }
+
+    def failed_as_before(self, job: Job) -> bool:
+        return self._value_for(job, self._made_by(job), "failures") == self._fingerprint(job)
+
+    def failed_on(self, job: Job) -> set[str]:
+        """The nodes of this attempt and of all before it, under whatever id."""
+        own = {node for attempt in self._picture.row_of(job).attempts(job) for node in attempt.nodes}
+        return own.union(hostlist.expand(self._value_for(job, self._submitted_by(job), "failed_on")))
+
+    def with_its_pin(self, job: Job) -> Job:
+        """A rerun that was cancelled as it waited had no nodes, but it had been promised some."""
+        return job if job.node_list else job._replace(node_list=self._value_for(job, self._made_by(job), "pins"))
+
+    def checked_against(self, job: Job) -> Mapping[str, Any] | None:
+        """What a job had to read back as when it was submitted. None if it is no rerun."""
+        rerun = self._submitted_by(job)
+        return rerun.steps.get("expected", {}) if rerun else None
+
+    def _fingerprint(self, job: Job) -> str:
+        """A checksum, so that no text from a log is stored."""
+        return f"{zlib.crc32(os.fsencode(self._picture.finding(job).likeness)):x}"
+
+    def _made_by(self, job: Job) -> Rerun | None:
+        if job.restarts != 0 and (earlier := self._picture.row_of(job).attempts(job)[:-1]):
+            return self._picture.notes.rerun_of(earlier[-1])
+        return self._submitted_by(job)
+
+    def _submitted_by(self, job: Job) -> Rerun | None:
+        notes = self._picture.notes
+        return notes.rerun_by_id[job.base] if notes.original(job) else None
+
+    def _value_for(self, job: Job, rerun: Rerun | None, table: str) -> str:
+        """Empty unless one value holds for all the record's tasks."""
+        if rerun is None:
+            return ""
+        if (key := (id(rerun), table)) not in self._by_task:
+            entries = rerun.steps.get(table, {}).items()
+            self._by_task[key] = {task: value for value, tasks in entries for task in _listed(tasks)}
+        values = {self._by_task[key].get(task, "") for task in job.indices or [None]}
+        return values.pop() if len(values) == 1 else ""
 
 
-def failed_as_before(job: Job, picture: Picture) -> bool:
-    return _value_for(job, _made_by(job, picture), "failures") == _fingerprint(job, picture)
-
-
-def failed_on(job: Job, picture: Picture) -> set[str]:
-    """The nodes of this attempt and of all before it, under whatever id."""
-    own = {node for attempt in picture.row_of(job).attempts(job) for node in attempt.nodes}
-    return own.union(hostlist.expand(_value_for(job, _submitted_by(job, picture), "failed_on")))
-
-
-def with_its_pin(job: Job, picture: Picture) -> Job:
-    """A rerun that was cancelled as it waited had no nodes, but it had been promised some."""
-    return job if job.node_list else job._replace(node_list=_value_for(job, _made_by(job, picture), "pins"))
-
-
-def _fingerprint(job: Job, picture: Picture) -> str:
-    """A checksum, so that no text from a log is stored."""
-    return f"{zlib.crc32(os.fsencode(picture.finding(job).likeness)):x}"
-
-
-def _made_by(job: Job, picture: Picture) -> Rerun | None:
-    if job.restarts != 0 and (earlier := picture.row_of(job).attempts(job)[:-1]):
-        return picture.notes.rerun_of(earlier[-1])
-    return _submitted_by(job, picture)
-
-
-def _submitted_by(job: Job, picture: Picture) -> Rerun | None:
-    return picture.notes.rerun_by_id[job.base] if picture.notes.original(job) else None
+def _listed(tasks: str) -> Iterable[int | None]:
+    return Indices.parse(tasks) if tasks else [None]
 
 
 def _tasks_by(jobs: Iterable[Job], value_of: Callable[[Job], str]) -> dict[str, str]:
@@ -62,14 +81,3 @@ def _tasks_by(jobs: Iterable[Job], value_of: Callable[[Job], str]) -> dict[str, 
     for job in jobs:
         alike[value_of(job)].append(job.indices)
     return {value: str(Indices.union(tasks)) for value, tasks in alike.items() if value}
-
-
-def _value_for(job: Job, rerun: Rerun | None, table: str) -> str:
-    """Empty unless one value holds for all the record's tasks."""
-
-    def holds(tasks: str) -> bool:
-        if job.waiting:
-            return len(job.waiting & _parse(tasks)) == job.weight
-        return not tasks or job.task_id in _parse(tasks)
-
-    return next((value for value, tasks in (rerun.steps.get(table, {}) if rerun else {}).items() if holds(tasks)), "")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from slurmtui import hostlist
 from slurmtui.model import Job
-from slurmtui.resubmit.lineage import failed_on
+from slurmtui.resubmit.lineage import Lineage
 from slurmtui.resubmit.new_request import edited_options
 from slurmtui.resubmit.plan import Choices, Place, Source
 from slurmtui.resubmit.remarks import Remarks
@@ -39,8 +39,8 @@ def place(source: Source, jobs: Sequence[Job], choices: Choices, picture: Pictur
         before, now = (value_of(each, "nodelist") for each in (source.request.all_options, edited))
         return {} if now and now != before else dict.fromkeys(jobs, Place())
     if choices.nodes == "other":
-        suspect = used & picture.suspects.keys()
-        places = {job: Place(avoided=hostlist.compress(failed_on(job, picture) | suspect)) for job in jobs}
+        suspect, lineage = used & picture.suspects.keys(), Lineage(picture)
+        places = {job: Place(avoided=hostlist.compress(lineage.failed_on(job) | suspect)) for job in jobs}
         excluded = value_of(source.request.all_options, "exclude") or ""
         for job in {places[job]: job for job in jobs}.values():
             avoided = hostlist.expand(places[job].avoided + ("" if "/" in excluded else f",{excluded}"))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from slurmtui.ids import brief_ids, compact_ids
 from slurmtui.model import Job
 from slurmtui.resubmit.dependents import waiting_on
-from slurmtui.resubmit.lineage import failed_as_before
+from slurmtui.resubmit.lineage import Lineage
 from slurmtui.resubmit.placement import asked_for_nodes, describe_places, place
 from slurmtui.resubmit.plan import Choices, Facts, Order, Plan, Source
 from slurmtui.resubmit.remarks import Remarks
@@ -87,7 +87,7 @@ def _check_limits(jobs: Sequence[Job], choices: Choices, facts: Facts, say: Rema
 
 
 def _doubt_the_outcome(source: Source, jobs: Sequence[Job], choices: Choices, facts: Facts, say: Remarks) -> None:
-    picture = facts.picture
+    picture, lineage = facts.picture, Lineage(facts.picture)
     fixed = source.request.edited and choices.script != "original"
     for job in jobs:
         fate = source.row.fates.get(job)
@@ -96,7 +96,7 @@ def _doubt_the_outcome(source: Source, jobs: Sequence[Job], choices: Choices, fa
             later = fate.job.base if fate.job else fate.id
             say.ask("duplicate", f"{job.base} {how} as {later}. Two runs may write the same files.")
         if lost := picture.notes.rerun_of(job):
-            say.ask("duplicate", f"Its rerun in {lost.id} has left no record, so it was probably cancelled.")
+            say.ask("duplicate", f"Its rerun in {lost.id} has no record: it was cancelled, unless accounting lags.")
         if fixed or job.state in ("COMPLETED", "CANCELLED"):
             continue
         finding = picture.finding(job)
@@ -104,7 +104,7 @@ def _doubt_the_outcome(source: Source, jobs: Sequence[Job], choices: Choices, fa
             say.ask("again", f"{job.base} ran out of its {minutes(job.time_limit or job.elapsed)}, and would again.")
         elif finding.cause == "host-oom" and not choices.memory:
             say.ask("again", f"{job.base} ran out of its {size(job.memory_per_node)} of memory, and would again.")
-        elif choices == Choices() and failed_as_before(job, picture):
+        elif choices == Choices() and lineage.failed_as_before(job):
             say.ask("again", f"{job.base} was a rerun already, and it failed the same way: {finding.summary}.")
 
 

@@ -27,6 +27,8 @@ def requeue_can_give(source: Source, choices: Choices) -> bool:
         and not choices.variables
         # That one stays in the job's environment, where srun would find two kinds of memory and refuse.
         and not (choices.memory and value_of(request.all_options, "mem-per-gpu"))
+        # A pin makes Slurm ask for a CPU for each task, which the nodes do not have.
+        and not (choices.nodes == "same" and any(option.name == "overcommit" for option in request.all_options))
     )
 
 

@@ -45,7 +45,7 @@ def _orders(
     spec = value_of(record.options, "array") or ""
     throttle = "".join(spec.partition("%")[1:])
     comment = value_of(record.all_options, "comment") or ""
-    as_it_was = expected(source, record.ran, choices)
+    as_it_was = expected(source, record.ran, choices, facts)
     reused = frozenset({"stdout", "stderr"} if source.launcher and source.launcher.keeps_log_names else ())
     say.note("Submitted anew, so with a new job id.")
     first: list[Option] = []

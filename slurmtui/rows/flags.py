@@ -109,7 +109,8 @@ class Judge:
     def _is_whole(self, rerun: Rerun) -> bool:
         """Whether every task that Slurm has of a rerun's array has been read."""
         row = self._row_of(rerun.id) if rerun.id and rerun.id in self._looked_up else None
-        return row is not None and is_result(row.jobs[0], rerun)
+        # After an outage accounting answers before it has caught up, and only it gives a submit line.
+        return row is not None and is_result(row.jobs[0], rerun) and any(job.submit_line for job in row.jobs)
 
     def _task(self, base: int, job: Job) -> Job | None:
         row = self._row_of(base)

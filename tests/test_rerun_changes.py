@@ -77,8 +77,7 @@ def test_a_pin_that_raised_the_count_of_nodes_is_not_taken_for_an_edit(lab, user
         "range": "-N1-2 --mem=100",
         "per_cpu": "-N1-2 --ntasks-per-node=2 --mem-per-cpu=100",
         "gpus": "-p gpu -N1-2 --gres=gpu:1 --mem=100",
-        "per_gpu": "-p gpu -G6 --mem-per-gpu=100",
-        "uneven": "-n3 --ntasks-per-node=2",
+        "per_gpu": "-p gpu -G8 --mem-per-gpu=100",
         "least": "-N2 --mincpus=4",
     }
     sizes = "$SLURM_JOB_NUM_NODES $SLURM_JOB_CPUS_PER_NODE $SLURM_MEM_PER_NODE/$SLURM_MEM_PER_CPU $SLURM_GPUS_ON_NODE"
@@ -117,14 +116,33 @@ def test_an_edit_made_while_it_waited_is_kept_or_else_stops_the_rerun(user):
         assert [line.split() for line in seen(user, name, 2)] == [[*had.split(), "step"]] * 2, name
 
 
-def test_odd_shapes_go_through_three_generations(user):
-    overcommitted = record(user, "-O", "-n20", script(user, "over"))
+@pytest.mark.releases
+@pytest.mark.parametrize("array", [[], ["-a0"]], ids=["job", "array"])
+def test_tasks_that_do_not_fill_their_nodes_keep_their_number(lab, user, array):
+    cases = {
+        "uneven": "-n3 --ntasks-per-node=2 --mem=100",
+        "spread": "-n4 --tasks-per-node=2 -N3 --mem-per-cpu=100",
+        "few": "-n2 --ntasks-per-node=4",
+        "overcommitted": "-n20 -O -N2",
+    }
+    sizes = "$SLURM_NTASKS $(srun hostname | wc -l) $SLURM_JOB_NODELIST $SLURM_MEM_PER_NODE/$SLURM_MEM_PER_CPU"
+    jobs = [record(user, *array, "-J", name, *how.split(), script(user, name, sizes)) for name, how in cases.items()]
+    for runs in (2, 3, 4):  # A requeue, a new submission, and one of that.
+        user.wait_ended(*jobs)
+        if runs > 2:
+            lab.forget_ended()
+        jobs = [rerun(user, job, "--yes") for job in jobs]
+        for name in cases:
+            assert len(set(seen(user, name + ".0" * len(array), runs))) == 1, name
+
+
+def test_a_least_number_of_cpus_goes_through_three_generations(user):
     job = record(user, "-Js", "--no-requeue", "-a0-1", "--mincpus=8", script(user, "job.sh", body="sleep 1"))
     for runs in (2, 3):
-        user.wait_ended(overcommitted, job)
+        user.wait_ended(job)
         until(lambda: user.run("sacct", "-nXj", job, "-o", "State").stdout.count("FAILED") == 2)  # noqa: B023
-        overcommitted, job = rerun(user, overcommitted, "--yes"), rerun(user, job, "--yes")
-        assert [len(set(seen(user, name, runs))) for name in ("over", "s.0", "s.1")] == [1, 1, 1]
+        job = rerun(user, job, "--yes")
+        assert [len(set(seen(user, name, runs))) for name in ("s.0", "s.1")] == [1, 1]
 
 
 def edited_and_failed(user, edit, *options):

@@ -91,8 +91,7 @@ def test_any_size_is_survived_and_40x10_is_usable(me):
         until(lambda before=before: len(screen.output) > before)
         screen.send("?qiq234zz1")
     screen.send("g")
-    lines = screen.wait_for(re.compile(r"^│▸✗ 4812 .*│$", re.M)).splitlines()
-    assert len(lines) == 10 and "? help" in lines[-1]
+    assert len(screen.wait_for(re.compile(r"^│▸✗ 4812 .*│\n(.*\n){5}.*\? help", re.M)).splitlines()) == 10
     screen.resize(120, 40)
     screen.wait_for(re.compile(r"^╰─{100,}", re.M))
     screen.send("q")

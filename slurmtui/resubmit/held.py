@@ -73,7 +73,7 @@ def set_up(cluster: Cluster, key: str, rerun: Rerun, held: list[Job], pinned: Ca
         exclusions = cluster.exclusions(base) if any(place.avoided for place in places.values()) else {}
     if not held:
         raise Refused("the held job was changed by someone else")
-    if wrong := _missing_pins(held, places, exclusions, counted=not rerun.requeue):
+    if wrong := _missing_pins(held, places, exclusions, counted=not rerun.requeue and "NumNodes" not in fields):
         raise Refused(f"Slurm did not take the nodes for {wrong[0].id}{refusal}")
     expected = {name: value for name, value in rerun.steps["expected"].items() if name != "size"}
     for job in held:

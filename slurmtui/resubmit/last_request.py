@@ -10,6 +10,7 @@ from slurmtui.resubmit.lineage import Lineage
 from slurmtui.resubmit.plan import Choices, Facts, Source
 from slurmtui.resubmit.remarks import Remarks
 from slurmtui.resubmit.request import Request
+from slurmtui.resubmit.task_count import keeping_tasks
 from slurmtui.sbatch.options import Option, value_of
 from slurmtui.sbatch.script import directives
 from slurmtui.units import MEGABYTE, parse_duration, parse_size, slurm_size, slurm_time, whole_minutes
@@ -95,8 +96,9 @@ def _size(source: Source, facts: Facts) -> Mapping[str, Any] | None:
     """The totals that it asked for, from before any pin: one that is set by an update distorts them."""
     job = source.jobs[0]
     first, before = source.row.attempts(job)[0], Lineage(facts.picture).checked_against(job)
-    pinned_later = job.in_array or any(each.name in ("exclude", "nodefile") for each in source.request.all_options)
-    if before is not None and pinned_later:
+    options = source.request.all_options
+    pinned_later = job.in_array or any(each.name in ("exclude", "nodefile") for each in options)
+    if before is not None and (pinned_later or keeping_tasks(options, source.jobs, Remarks())):
         return before.get("size")
     if first.requested is None or first.restarts:
         return None
@@ -104,7 +106,8 @@ def _size(source: Source, facts: Facts) -> Mapping[str, Any] | None:
 
 
 def _memory_for_a_node(job: Job) -> int:
-    return job.requested.memory if job.requested and job.requested.nodes == 1 else job.memory_per_node
+    asked = job.requested
+    return asked.memory if asked and asked.nodes == 1 and len(job.nodes) <= 1 else job.memory_per_node
 
 
 def _changed_on_purpose(request: Request, script: bytes, choices: Choices) -> set[str]:

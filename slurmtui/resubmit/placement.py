@@ -9,6 +9,7 @@ from slurmtui.resubmit.lineage import Lineage
 from slurmtui.resubmit.new_request import edited_options
 from slurmtui.resubmit.plan import Choices, Place, Source
 from slurmtui.resubmit.remarks import Remarks
+from slurmtui.resubmit.task_count import stated_tasks
 from slurmtui.rows.board import Picture
 from slurmtui.sbatch.options import Option, value_of
 
@@ -55,8 +56,7 @@ def place(source: Source, jobs: Sequence[Job], choices: Choices, picture: Pictur
 
 def _check_size(source: Source, jobs: Sequence[Job], choices: Choices, picture: Picture, say: Remarks) -> None:
     """Slurm accepts more CPUs than the pinned nodes have, and the job then waits for ever."""
-    stated = (value_of(source.request.all_options, name) or "" for name in ("ntasks", "ntasks-per-node"))
-    tasks, on_a_node = (int(count) if count.isdecimal() else 0 for count in stated)
+    tasks, on_a_node = stated_tasks(source.request.all_options)
     nodes = picture.snapshot.nodes
     for job in jobs if choices.cpus else ():
         wanted = (tasks or (on_a_node or 1) * len(job.nodes)) * (choices.cpus or 0)

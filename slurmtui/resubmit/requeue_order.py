@@ -7,6 +7,7 @@ from slurmtui.logs.patterns import has_id, tagged
 from slurmtui.model import Job
 from slurmtui.resubmit.plan import Choices, Facts, Order, Place, Source
 from slurmtui.resubmit.remarks import Remarks
+from slurmtui.resubmit.task_count import keeping_tasks, lower_cap
 from slurmtui.sbatch.options import value_of
 from slurmtui.units import MEGABYTE, megabytes, slurm_time, whole_minutes
 
@@ -25,10 +26,9 @@ def requeue_can_give(source: Source, choices: Choices) -> bool:
         and choices.arguments in (None, request.arguments)
         and choices.cpus is choices.gpus is None
         and not choices.variables
+        and not lower_cap(request.all_options)
         # That one stays in the job's environment, where srun would find two kinds of memory and refuse.
         and not (choices.memory and value_of(request.all_options, "mem-per-gpu"))
-        # A pin makes Slurm ask for a CPU for each task, which the nodes do not have.
-        and not (choices.nodes == "same" and any(option.name == "overcommit" for option in request.all_options))
     )
 
 
@@ -36,7 +36,7 @@ def requeue_orders(
     source: Source, jobs: Sequence[Job], places: Mapping[Job, Place], choices: Choices, facts: Facts, say: Remarks
 ) -> list[Order]:
     # Left alone a requeued job waits two minutes, and with `now` its launch can be refused.
-    fields = {"StartTime": "now+5"}
+    fields = {"StartTime": "now+5"} | keeping_tasks(source.request.all_options, jobs, say)
     expected: dict[str, object] = {}
     if choices.time:
         fields["TimeLimit"], expected["time_limit"] = slurm_time(choices.time), 60 * whole_minutes(choices.time)

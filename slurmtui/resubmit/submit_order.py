@@ -12,6 +12,7 @@ from slurmtui.resubmit.new_request import new_request
 from slurmtui.resubmit.plan import Choices, Facts, Order, Place, Source, Submit, also_after
 from slurmtui.resubmit.remarks import Remarks
 from slurmtui.resubmit.request import Request
+from slurmtui.resubmit.task_count import keeping_tasks, lower_cap
 from slurmtui.sbatch.options import Option, value_of, without
 from slurmtui.sbatch.script import directives, without_directives, wrapped_command
 from slurmtui.text import listed
@@ -52,10 +53,14 @@ def _orders(
     options = _without_spent_options(record, jobs, say)
     options = options if reused else _with_new_log_names(options, record, say)
     options = _placed(options, directives(script), jobs, {places.get(job) for job in jobs})
+    if cap := lower_cap(record.all_options):
+        say.note(f"--{cap.name} becomes {cap.value}, or Slurm could give it more tasks than it had.")
+        options = [*without(options, cap.name), cap]
     if throttle and (running := _live_reruns(source, int(throttle[1:]))):
         say.note(f"It waits for the earlier rerun {listed(running)}, which keeps the throttle.")
         first = [also_after(options, ":".join(["afterany", *running]))]
 
+    fields = keeping_tasks(record.all_options, jobs, say) | ({"Comment": comment} if comment else {})
     orders = []
     for number, (tasks, part) in enumerate(_in_parts(jobs)):
         sent = shaped_script(script, source, spec, tasks, choices, say) if tasks else script
@@ -72,7 +77,6 @@ def _orders(
             waits_for_previous=bool(throttle) and (number > 0 or follows_others),
         )
         placed = {piece: places[job] for piece, job in part.items() if job in places}
-        fields = {"Comment": comment} if comment else {}
         orders.append(Order(source, tuple(part), placed, submit, fields, as_it_was, reused))
     if throttle and any(not source.row.latest(job).ended for job in source.row.jobs):
         say.note(f"The rerun has its own throttle of {throttle[1:]}, beside the tasks of {jobs[0].base} still to end.")

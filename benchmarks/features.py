@@ -60,7 +60,7 @@ def one_visit(ours, env):
     came, went = times_shown(terminal, "FAILED", "KeyError", "exit 1")
     times = {"first job on screen": first, "failures flagged": came["FAILED"], "whole history on screen": whole}
     times["first cause, after the flags"] = came["KeyError"] - came["FAILED"]
-    times["all 1,000 causes, after the flags"] = max(went.values(), default=first) - came["FAILED"]
+    times["the last cause, after the flags"] = max(went.values(), default=first) - came["FAILED"]
     before = own_cpu_seconds(terminal)
     for _ in range(5):
         press(terminal, b"\x12")

@@ -58,8 +58,8 @@ def loaded_lab(size: str) -> Iterator[Path]:
 
 
 def write_logs(work: Path, jobs: int) -> None:
-    """Each of the last 50,000 jobs has a log of its own. One in 50 failed."""
-    for number in range(jobs - 49_999, jobs + 1):
+    """One job in 50 failed. Those and the last 50,000 each have a log of their own."""
+    for number in {*range(50, jobs, 50), *range(jobs - 49_999, jobs + 1)}:
         line, log = f"job {number} step 1 loss 0.25\n", work / f"slurm-{number}.out"
         log.write_text(line if number % 50 else line * 2000 + TRACEBACK)
         os.utime(log, (0, time.time() - 86400))

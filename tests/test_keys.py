@@ -19,6 +19,7 @@ from slurmtui.store.files import Folder
 from slurmtui.store.store import Store
 from slurmtui.ui.app import SlurmtuiApp
 from slurmtui.ui.handlers import cluster as cluster_handlers
+from slurmtui.watch.inspector import Inspector
 from tests.lab import until
 
 NOW = int(time.time())
@@ -129,3 +130,16 @@ def test_own_keys_the_palette_the_pager_the_editor_and_the_clipboard(me):
         screen.wait_for(f"{program} slurm-4812_4.out")
         screen.keys("Enter")
         assert "6 running" in screen.wait_for("4 Log")
+
+
+def test_a_fold_of_unread_failures_in_view_is_asked_for_whole(tmp_path, monkeypatch):
+    late = [story.Entry(5000 + n, "pretrain", 600, "-p cpu -t 1", "python x.py", ((20, "cpu01"),)) for n in range(50)]
+    monkeypatch.setattr(story, "ENTRIES", late)
+    monkeypatch.setattr(Inspector, "ask", lambda *_, **__: None)
+
+    async def look():
+        async with dashboard(tmp_path) as ui:
+            await soon(lambda: any(row.members for row in ui.jobs.rows))
+            assert len(set(ui.jobs.jobs_in_view())) == 50
+
+    asyncio.run(look())

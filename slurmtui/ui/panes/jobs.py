@@ -76,9 +76,14 @@ class JobsPane(ListPane):
     def jobs_in_view(self) -> list[Job]:
         """Those whose logs bear on what is drawn."""
         jobs: list[Job] = []
-        for row in (self.rows[index] for index in self.in_view):
+        rows = [self.rows[index] for index in self.in_view]
+        for row in rows:
             jobs += row.troubled[:20]
             jobs += _running(row)[:4]
+        # A job leaves its fold once it is read and the next takes its place, so a few at a time would take minutes.
+        for row in rows:
+            if row.members and row.troubled and row.troubled[0].attempt not in self._picture.findings:
+                jobs += row.troubled[20:]
         return jobs
 
     def draw(self, picture: Picture, view: View, vitals: Mapping[Attempt, Vitals], now: float) -> None:

@@ -52,18 +52,13 @@ def main(words: list[str], stack: ExitStack) -> int:
         if args.follow:
             _follow(survey, jobs, printer)
         else:
-            printer.print([_last_started(row.attempts(job)) for row in rows for job in row.jobs])
+            printer.print([row.last_started(job) for row in rows for job in row.jobs])
         found = printer.found
         if printer.unreadable:
             return 1
     if not found:
         raise Refused(" ".join(why_no_log(jobs[0], survey.logs(jobs[0]))))
     return 0
-
-
-def _last_started(attempts: "Sequence[Job]") -> "Job":
-    """A requeued job that waits, or was cancelled as it waited, has only the log of the attempt before."""
-    return next((job for job in reversed(attempts) if job.start is not None), attempts[-1])
 
 
 def _look(survey: "Survey", job: "Job") -> None:

@@ -12,6 +12,7 @@ from slurmtui.errors import Refused
 from slurmtui.ids import compact_ids
 from slurmtui.indices import Indices
 from slurmtui.model import Job, Tres
+from slurmtui.resubmit.lineage import task_ids
 from slurmtui.resubmit.plan import Order, Place
 from slurmtui.store.records import Rerun, submit_of
 from slurmtui.units import megabytes, slurm_time
@@ -124,11 +125,7 @@ def _same_size(job: Job, asked: Tres, memory_for_a_node: int | None, chosen: Seq
 
 
 def _places(stored: Sequence[Sequence[str]]) -> dict[int | None, Place]:
-    return {
-        index: Place(required, avoided)
-        for required, avoided, tasks in stored
-        for index in (Indices.parse(tasks) if tasks else [None])
-    }
+    return {index: Place(required, avoided) for required, avoided, tasks in stored for index in task_ids(tasks)}
 
 
 def _missing_pins(

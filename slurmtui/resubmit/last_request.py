@@ -68,7 +68,7 @@ def changed_since(source: Source, script: bytes, choices: Choices, facts: Facts,
 def _changed_memory(source: Source, requeued: Mapping[str, str]) -> int | None:
     """For each node. A pin raises accounting's count of nodes but not its memory, so what it was given decides."""
     job, stated = source.jobs[0], source.request.all_options
-    ran = next((each for each in reversed(source.row.attempts(job)) if each.start), job)
+    ran = source.row.last_started(job)
     if "MinMemoryNode" in requeued:
         return _memory_for_a_node(job) if ran is job else int(requeued["MinMemoryNode"]) * MEGABYTE
     asked = None if any(each.name in OTHER_MEMORY for each in stated) else _parsed(parse_size, stated, "mem")

@@ -67,12 +67,13 @@ class Lineage:
             return ""
         if (key := (id(rerun), table)) not in self._by_task:
             entries = rerun.steps.get(table, {}).items()
-            self._by_task[key] = {task: value for value, tasks in entries for task in _listed(tasks)}
+            self._by_task[key] = {task: value for value, tasks in entries for task in task_ids(tasks)}
         values = {self._by_task[key].get(task, "") for task in job.indices or [None]}
         return values.pop() if len(values) == 1 else ""
 
 
-def _listed(tasks: str) -> Iterable[int | None]:
+def task_ids(tasks: str) -> Iterable[int | None]:
+    """Of a list in a rerun's record. A job that is no array has an empty one."""
     return Indices.parse(tasks) if tasks else [None]
 
 

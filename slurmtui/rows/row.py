@@ -72,6 +72,10 @@ class Row(NamedTuple):
         first, last = (find(self.earlier, _unit(job), key=_unit) for find in (bisect_left, bisect_right))
         return [*(each for each in self.earlier[first:last] if each.submit < job.submit), job]
 
+    def last_started(self, job: Job) -> Job:
+        """A requeued job that waits, or was cancelled as it waited, last ran as the attempt before."""
+        return next((each for each in reversed(self.attempts(job)) if each.start is not None), job)
+
     @property
     def records(self) -> tuple[Job, ...]:
         return self.earlier + self.jobs

@@ -9,6 +9,7 @@ import time
 import zlib
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -20,6 +21,7 @@ from slurmtui.remote.link import Link
 from slurmtui.slurm.runner import Extras, Runner
 from slurmtui.store.claims import Claims
 from slurmtui.store.files import Folder
+from slurmtui.store.location import cluster_name, open_store
 from slurmtui.system.errors import LinkDown, NotAnswering, SlurmUnavailable
 from slurmtui.system.files import NotAFile, read_start
 from slurmtui.system.local_files import LOCAL
@@ -68,6 +70,40 @@ def test_what_is_sent_needs_only_python_3_6():
         assert [
             name for name in imports if name not in sent and name.split(".")[0] not in sys.stdlib_module_names
         ] == []
+
+
+def test_the_helper_is_small_and_loses_only_its_prose():
+    def code(source):
+        tree = ast.parse(source)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+                node.value.value = ""
+        return ast.dump(tree)
+
+    for module in ssh._MODULES:
+        source = Path(slurmtui.__file__).parent.joinpath(f"{module}.py").read_text()
+        assert code(ssh.without_prose(source)) == code(source)
+    assert len(ssh.helper_program()) < 13_500
+
+
+def test_one_trip_gives_the_saved_name_and_dismissals_or_shows_that_there_are_none(files, monkeypatch, tmp_path):
+    def asked_at_the_start():
+        asked.clear()
+        cluster = SimpleNamespace(site=lambda: SimpleNamespace(name="lab"))
+        store = open_store(cluster_name(cluster, files), files)
+        store.actions.refresh()
+        return store, list(asked)
+
+    asked, start = [], files.link.live.start
+    monkeypatch.setattr(files.link.live, "start", lambda name, *rest: asked.append(name) or start(name, *rest))
+    assert asked_at_the_start()[1][:2] == ["small_files", "write"]
+    store, requests = asked_at_the_start()
+    assert requests == ["small_files"]
+    open_store("lab").actions.put("checked", {"ends": 5})  # As a slurmtui on the host does.
+    store.actions.refresh()
+    assert store.actions.get("checked", "ends") == 5
+    store, requests = asked_at_the_start()
+    assert (requests, store.actions.get("checked", "ends")) == (["small_files"], 5)
 
 
 def test_far_files_behave_as_near_ones(files, tmp_path):
@@ -173,10 +209,12 @@ def test_a_slow_command_blocks_nothing_and_ends_with_the_link(files, far):
 
 
 def test_the_login_is_that_of_the_far_shell(far, home):
+    (far / "before").write_text("read answer")
     (home / ".profile").write_text("read answer; echo noise; umask 027; export TZ=Asia/Tokyo; sleep 30 &\n")
     with closing(Link("tycho")) as link:
         link.log_in()
         machine = RemoteFiles(link).machine
+        assert "SLURMTUI_HELPER" not in machine.environment()
         assert machine.moment_of((1970, 1, 2, 9, 0, 0)) == 86400
         assert Runner(machine).text(["sh", "-c", "umask"]) == "0027\n"
 

@@ -147,7 +147,11 @@ class _Clusters:
     def _connect(self, hosts: Sequence[str], to_load: str) -> list[Files]:
         from slurmtui.remote.hosts import open_hosts
 
-        return list(open_hosts(self._stack, hosts, partial(import_module, to_load)))
+        def load() -> None:
+            import_module("slurmtui.slurm.cluster")
+            import_module(to_load)
+
+        return list(open_hosts(self._stack, hosts, load))
 
     def _open_at(self, files: Files, names: list[str] | None) -> list[Session]:
         try:

@@ -12,7 +12,7 @@ from typing import IO, Any, cast
 
 from slurmtui.remote.answers import GREETING, error_from, fits
 from slurmtui.remote.frames import Packer, Unpacker
-from slurmtui.remote.ssh import helper_program, start_ssh
+from slurmtui.remote.ssh import start_ssh
 from slurmtui.system.debug import debug
 from slurmtui.system.errors import LinkDown
 from slurmtui.system.text import clean
@@ -71,7 +71,7 @@ class Connection:
     def greet(self, timeout: float | None) -> None:
         try:
             with self._sending:
-                self._write(helper_program())
+                self._write(b"\n" * 8)  # A start-up file may ask a question. The helper passes over the rest.
             _, self.greeting, _ = self._greeting.next(GREETING, timeout)
         except Empty:
             self.close(f"cannot reach {self.host}: no answer in {timeout:.0f} s")

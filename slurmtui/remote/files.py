@@ -1,5 +1,6 @@
 """The file systems of a far login node. What has come over the link is kept, so that only new bytes need to."""
 
+import errno
 import os
 import threading
 import time
@@ -13,6 +14,7 @@ from slurmtui.remote.connection import Call
 from slurmtui.remote.far_file import FarFile, status_from
 from slurmtui.remote.link import Link
 from slurmtui.remote.machine import RemoteMachine
+from slurmtui.system.files import way_to
 from slurmtui.system.open_file import OpenFile
 
 _ENTRIES = [(str, bool)]
@@ -46,10 +48,15 @@ class RemoteFiles:
     def status(self, path: str, follow_links: bool = True) -> os.stat_result | None:
         if self._fetched_ahead.get(path, 0) > time.monotonic() and (known := self._seen.get(path)):
             return known.status
-        with suppress(ValueError):
-            fields = self.link.live.start("status", [path, follow_links]).result(Maybe(STATUS))[0]
-            return status_from(fields) if fields else None
-        return None
+        return self.statuses([path], follow_links)[0]
+
+    def statuses(self, paths: Sequence[str], follow_links: bool = True) -> list[os.stat_result | None]:
+        try:
+            calls = [self.link.live.start("status", [path, follow_links]) for path in paths]
+        except ValueError:  # No file has such a name.
+            return [None] * len(paths)
+        answers = [call.result(Maybe(STATUS))[0] for call in calls]
+        return [status_from(fields) if fields else None for fields in answers]
 
     def link_target(self, path: str) -> str:
         return str(self._ask("link_target", str, path))
@@ -60,6 +67,8 @@ class RemoteFiles:
     def entries(self, folder: str, most: int | None = None) -> list[tuple[str, bool]]:
         lasts_until, entries = self._listed_ahead.pop(folder, (0, []))
         if lasts_until < time.monotonic():
+            if self._was_missing(folder):
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
             entries = self._ask("entries", _ENTRIES, folder, most)
         return [(name, is_folder) for name, is_folder in entries[:most]]
 
@@ -95,7 +104,8 @@ class RemoteFiles:
 
     def write(self, path: str, data: bytes, mode: int, replace: bool = True) -> bool:
         self._fetched_ahead.pop(path, None)
-        self._listed_ahead.pop(os.path.dirname(path), None)
+        for folder in way_to(path):
+            self._listed_ahead.pop(folder, None)
         return bool(self.link.live.start("write", [path, mode, replace], data).result(bool)[0])
 
     def make_folders(self, path: str) -> None:
@@ -112,6 +122,15 @@ class RemoteFiles:
 
     def remove(self, path: str) -> None:
         self._ask("remove", object, path)
+
+    def _was_missing(self, path: str) -> bool:
+        """Whether a listing that was fetched ahead, of a folder above, lacks it. Each listing is used only once."""
+        for below in way_to(path):
+            folder, name = os.path.split(below)
+            if listed := self._listed_ahead.pop(folder, None):
+                lasts_until, entries = listed
+                return lasts_until > time.monotonic() and all(each != name for each, _ in entries)
+        return False
 
     def _ask(self, method: str, shape: Any, *arguments: Any) -> Any:
         return self.link.live.start(f"files.{method}", arguments).result(shape)[0]

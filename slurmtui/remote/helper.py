@@ -76,11 +76,21 @@ def within(path: str, inode: int, action: str, *arguments: "Any") -> "tuple[Any,
 
 
 def small_files(patterns: "list[str]") -> "tuple[Any, bytes]":
-    """The listings of the folders that match, and of each small file in them its path, status and length."""
+    """The listings of the folders that match, and of each small file in them its path, status and length.
+
+    A folder that is named outright and does not exist is given as empty.
+    """
     listings, files, data = {}, [], bytearray()
-    for folder in [folder for pattern in patterns for folder in glob.glob(pattern)][:64]:
-        with suppress(OSError):
+    folders = []
+    for pattern in patterns:
+        folders += [pattern] if glob.escape(pattern) == pattern else glob.glob(pattern)
+    for folder in folders[:64]:
+        try:
             listings[folder] = LOCAL.entries(folder)
+        except FileNotFoundError:
+            listings[folder] = []
+        except OSError:  # It is met again, and reported, when the folder is asked for.
+            pass
     for path in [f"{folder}/{name}" for folder, entries in listings.items() for name, _ in entries][:256]:
         with suppress(OSError), LOCAL.open(path) as file:
             if len(data) + file.status.st_size <= _MOST_NEW:

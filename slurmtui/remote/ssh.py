@@ -1,5 +1,6 @@
 """Starting the system's ssh, and the helper at its far end."""
 
+import binascii
 import os
 import re
 import subprocess
@@ -22,17 +23,21 @@ for name, source in SOURCES:
     exec(compile(source, name, "exec"), vars(module))
 module.main()
 """
+# The helper goes in the command, since sshd takes input only a round trip later. As a variable, it stays out of `ps`.
 # The user's shell reads this, be it bash, tcsh or fish, so it has no ! or backslash, and no quote of the outer kind.
 _START = (
     "exec /bin/sh -c '"
     "p=$(command -v python3 || command -v /usr/libexec/platform-python"
     ' || "$SHELL" -lc "command -v python3" </dev/null 2>/dev/null | tail -n 1); '
     'test -x "$p" || {{ echo "it has no python3" >&2; exit 127; }}; '
-    'exec "$p" -I -S -c "import sys,zlib;exec(zlib.decompress(sys.stdin.buffer.read({size})))" slurmtui-helper'
+    'export SLURMTUI_HELPER={helper}; exec "$p" -I -S -c "import binascii,os,sys,zlib;'
+    'exec(zlib.decompress(binascii.a2b_base64(os.environ.pop(sys.argv[1]))))" SLURMTUI_HELPER slurmtui-helper'
     "'"
 )
 # What a host's entry may set up for interactive logins. None of these is one of ssh's checks.
 _OPTIONS = ("-T", "-x", "-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes")
+_DOCSTRING = re.compile(r'^( *)""".*?"""$', re.MULTILINE | re.DOTALL)
+_COMMENT = re.compile(r"(?:^ *|  )# .*", re.MULTILINE)
 _HOST = re.compile(r"[\w\[][\w.@%:/\[\]+-]*", re.ASCII)
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 # These come before any login is tried, so another attempt cannot lock the account.
@@ -47,17 +52,22 @@ def check_host(host: str) -> str:
     return host
 
 
+def without_prose(source: str) -> str:
+    """The helper then fits in the 14 KB that a new TCP connection sends without waiting."""
+    return _COMMENT.sub("", _DOCSTRING.sub(r'\1""', source))
+
+
 @cache
-def helper_program() -> bytes:
+def helper_program() -> str:
     sources = [(package, "") for package in ("slurmtui", "slurmtui.system", "slurmtui.remote")]
     for module in _MODULES:
         with open(f"{_PACKAGE}/{module}.py", encoding="utf-8") as file:
-            sources.append((f"slurmtui.{module.replace('/', '.')}", file.read()))
-    return zlib.compress(f"SOURCES = {sources!a}{_LOADER}".encode())
+            sources.append((f"slurmtui.{module.replace('/', '.')}", without_prose(file.read())))
+    packed = zlib.compress(f"SOURCES = {sources!a}{_LOADER}".encode())
+    return binascii.b2a_base64(packed, newline=False).decode()
 
 
 def start_ssh(host: str, may_prompt: bool) -> "subprocess.Popen[bytes]":
-    """It waits for `helper_program` on its input."""
     options, variables = list(_OPTIONS), dict(os.environ)
     if not may_prompt:
         options += ["-o", "BatchMode=yes", "-o", "ConnectTimeout=15"]
@@ -65,7 +75,7 @@ def start_ssh(host: str, may_prompt: bool) -> "subprocess.Popen[bytes]":
         options += ["-o", "ControlMaster=no", "-o", "ControlPersist=no"]
         variables |= {"SSH_ASKPASS": f"{_PACKAGE}/remote/no-prompt", "SSH_ASKPASS_REQUIRE": "force"}
         variables.setdefault("DISPLAY", "none")  # Before 8.4, ssh uses that program only if there is a display.
-    words = ["ssh", *options, "--", host, _START.format(size=len(helper_program()))]
+    words = ["ssh", *options, "--", host, _START.format(helper=helper_program())]
     pipe = subprocess.PIPE
     try:
         return subprocess.Popen(

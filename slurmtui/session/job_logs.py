@@ -86,6 +86,10 @@ class JobLogs:
     def diagnose(self, job: Job, steps: Sequence[Step] = ()) -> Finding:
         """Raises SlurmUnavailable while it is too soon to tell whose its logs are."""
         failed = self._publisher.picture.failed_attempt(job) or job
+        if self._store.files.machine.host and failed.state == "FAILED":
+            # Its log is nearly always read, so one trip both finds it and brings its end.
+            attempts = self._publisher.picture.row_of(failed).attempts(failed)
+            self._store.files.fetch_ahead([self.finder.stdout(failed, attempts)])
         found = self.find_for_verdict(failed)
         if failed.died:
             finding = self.hidden_death(failed, found) or Finding("none", "its program died")

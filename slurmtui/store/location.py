@@ -30,8 +30,9 @@ def cluster_name(cluster: Cluster, files: Files = LOCAL) -> str:
     names, key = _where_the_name_is(files)
     # The first screen waits for the name, and then for the dismissals that are kept under it.
     root = re.sub(r"[*?[]", r"[\g<0>]", state_root(files).path)
-    files.fetch_folders_ahead([f"{root}/.names", f"{root}/*/actions"])
-    age, known = names.age(key), (names.read(key) or {}).get("name")
+    files.fetch_folders_ahead([f"{root}/.names", f"{root}/*/actions", root, f"{root}/*"])
+    is_saved = key in names.names() if files.machine.host else True  # A far host has just sent the listing.
+    age, known = (names.age(key), (names.read(key) or {}).get("name")) if is_saved else (0, None)
     if isinstance(known, str) and age < _NAME_LASTS:
         return known
     try:

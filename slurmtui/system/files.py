@@ -25,6 +25,9 @@ class Files(Protocol):
     def status(self, path: str, follow_links: bool = True) -> os.stat_result | None:
         """None when there is nothing to be seen at the path."""
 
+    def statuses(self, paths: Sequence[str], follow_links: bool = True) -> list[os.stat_result | None]:
+        """A far host gives them all in one trip."""
+
     def link_target(self, path: str) -> str: ...
 
     def real_path(self, path: str) -> str: ...
@@ -39,7 +42,7 @@ class Files(Protocol):
         """Let the next `open` give the file as it was last seen, if that spares a trip to a far host."""
 
     def fetch_ahead(self, paths: Sequence[str]) -> None:
-        """These files, which never change, are about to be opened. A far host sends them all in one trip."""
+        """These files, which no longer change, are about to be opened. A far host sends them all in one trip."""
 
     def fetch_folders_ahead(self, patterns: Sequence[str]) -> None:
         """Likewise for the folders that match these globs, which are about to be listed once and read."""
@@ -74,6 +77,15 @@ def is_folder(files: Files, path: str) -> bool:
 def exists(files: Files, path: str) -> bool:
     """A link counts, wherever it leads."""
     return files.status(path, follow_links=False) is not None
+
+
+def way_to(path: str) -> list[str]:
+    """The path and the folders above it, without the root."""
+    way = []
+    while path != os.path.dirname(path):
+        way.append(path)
+        path = os.path.dirname(path)
+    return way
 
 
 def read_start(files: Files, path: str, most: int) -> bytes:

@@ -42,6 +42,9 @@ class LocalFiles:
         except (OSError, ValueError):
             return None
 
+    def statuses(self, paths: "Sequence[str]", follow_links: bool = True) -> "list[os.stat_result | None]":
+        return [self.status(path, follow_links) for path in paths]
+
     def link_target(self, path: str) -> str:
         with self._calling(path):
             return os.readlink(path)

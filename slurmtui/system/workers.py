@@ -13,7 +13,7 @@ from slurmtui.system.errors import LinkDown, SlurmtuiError
 MOST_THREADS = 16
 _KEPT_FOR_POLLS = 4  # On top of those, so that no file system can stop the job list.
 _IDLE_FOR = 20
-_FOR_FAR_FILES = 32
+_FOR_FAR_FILES = 48
 _AFTER_A_DROP = 5
 _SHORT_FOR = 120  # Seconds for which the pool stays small after the system has refused a thread or a process.
 

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from slurmtui.model.job import Job
 from slurmtui.sbatch.options import value_of
 from slurmtui.sbatch.script import directives, read_script
-from slurmtui.system.files import Files
+from slurmtui.system.files import Files, way_to
 from slurmtui.work.record import Work, reported_work
 
 NEXT_SUBMISSION = 2  # Seconds in which a loop that rewrites a script submits it again.
+_MOST_LINKS = 8
 _ONE_CALL = 0.01  # Seconds between the times that one system call sets.
 
 
@@ -30,11 +31,12 @@ def look_at_script(files: Files, path: str) -> ScriptFile:
     return ScriptFile(text, max(status.st_mtime, status.st_ctime, _links_changed_at(files, path, status.st_uid)))
 
 
-def _links_changed_at(files: Files, path: str, owner: int, depth: int = 0) -> float:
+def _links_changed_at(files: Files, script: str, owner: int, depth: int = 0) -> float:
     """Pointing a link elsewhere makes a new link. A folder that was moved into place counts as one."""
-    latest = 0.0
-    while path != os.path.dirname(path) and depth < 8:
-        status = files.status(path, follow_links=False)
+    if depth >= _MOST_LINKS:
+        return 0
+    latest, way = 0.0, way_to(script)
+    for path, status in zip(way, files.statuses(way, follow_links=False), strict=True):
         # An automounter makes its links anew, and those are root's.
         if status and stat.S_ISLNK(status.st_mode) and (status.st_uid != 0 or owner == 0):
             with suppress(OSError):
@@ -42,7 +44,6 @@ def _links_changed_at(files: Files, path: str, owner: int, depth: int = 0) -> fl
                 latest = max(latest, status.st_ctime, _links_changed_at(files, target, owner, depth + 1))
         elif status and status.st_uid == owner and _was_moved_here(files, path, status):
             latest = max(latest, status.st_ctime)
-        path = os.path.dirname(path)
     return latest
 
 

@@ -1,6 +1,7 @@
 """Two clusters on one slurmdbd, with the same job ids."""
 
 import json
+import re
 from contextlib import closing
 
 import pytest
@@ -62,6 +63,16 @@ def test_every_command_finds_a_job_on_its_own_cluster(site):
     assert waited("-", input="Submitted batch job 1 on cluster other\n") == waited("-", input="1\n1;other\n") == 1
     assert "broken on other" in user.slurmtui("logs", "1@other").stdout
     assert "broken on other" in user.json("why", "-M", "other", 1)["summary"]
+
+    both = ("1@lab", "1@other")
+    assert re.findall(r"(?m)^1@\w+ \w+", user.slurmtui("why", *both).stdout) == ["1@lab here", "1@other there"]
+    assert user.slurmtui("why", "-M", "all").stdout == user.slurmtui("why", "-M", "all", "1@other").stdout
+    assert re.findall(r"(\d) of 1 job failed", user.slurmtui("why", "--report", *both).stdout) == ["0", "1"]
+    for options in ((), ("-f",)):
+        assert "there-1.out on other <==\nValueError: broken" in user.slurmtui("logs", *options, *both).stdout
+    used = user.json("usage", env={"SLURM_CLUSTERS": "lab,other"})
+    assert {each["cluster"]: each["jobs"] for each in used["clusters"]} == {"lab": 1, "other": 2}
+    assert used["total"]["jobs"] == 3
 
     user.write("mended", "")
     assert json.loads(user.slurmtui("resubmit", "1@other", "--dry-run", "--json").stdout)[0]["exact"]

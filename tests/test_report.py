@@ -46,6 +46,7 @@ def test_a_report_has_the_facts_as_text_and_no_secret(user):
 
 def test_wrong_uses_are_refused(me):
     me.mkdir("empty")
-    for words in (["--report"], ["--report", "--log", "x"], ["4812", "--report", "--json"], ["4812", "4790"]):
+    for words in (["--report"], ["--report", "--log", "x"], ["4812", "--report", "--json"], ["1", "--log=x"]):
         assert me.slurmtui("why", "--demo", *words, check=False).returncode == 2
     assert "no job was found" in me.slurmtui("why", "--demo", "--report", "empty", check=False).stderr
+    assert "takes one job" in me.slurmtui("why", "--demo", "--json", "4812", "4790", check=False).stderr

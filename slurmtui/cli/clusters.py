@@ -80,7 +80,7 @@ def on_each(shares: Sequence[Share], work: Callable[[Session, list[str]], Result
         try:
             results.append(future.result())
         except SlurmtuiError as error:
-            errors.append(type(error)(f"{share.session.label}: {error}"))
+            errors.append(type(error)(_about(share.session, error)))
     for each in errors if results else errors[:-1]:
         say(str(each))
     if not results:
@@ -97,9 +97,14 @@ def in_turn(shares: Sequence[Share], work: Callable[[Session, list[str]], int]) 
         try:
             statuses.append(work(*share))
         except SlurmtuiError as error:
-            say(f"{share.session.label}: {error}")
+            say(_about(share.session, error))
             statuses.append(error.status)
     return max(statuses)
+
+
+def _about(session: Session, error: SlurmtuiError) -> str:
+    """A link's own errors name its host already."""
+    return str(error) if isinstance(error, LinkDown) else f"{_label_of(session)}: {error}"
 
 
 class _Clusters:
@@ -131,7 +136,7 @@ class _Clusters:
 
     def named(self, ref: JobRef) -> Session:
         """The cluster that an id's suffix names: by its label, its own name or its host."""
-        for name_of in (_label_of, _name_of, lambda session: session.files.machine.host):
+        for name_of in (_label_of, _name_of, lambda session: session.files.machine.host, _short_host):
             found = [session for session in self.opened if name_of(session) == ref.cluster]
             if len(found) == 1:
                 return found[0]
@@ -221,17 +226,29 @@ class _Clusters:
         return session
 
     def _label(self) -> None:
-        """Unrelated sites call their clusters `cluster` or `linux`, and their hosts then tell them apart."""
+        """Several hosts name their clusters, so that a name is the same whichever of them is down."""
         if len(self._places) == 1:
             return
-        names = [future.result() for future in [Future(partial(_name_of, session)) for session in self.opened]]
-        counts, hosts = Counter(names), Counter(session.files.machine.host for session in self.opened)
-        for session, name in zip(self.opened, names, strict=True):
+        labels = {}
+        for session in self.opened:
+            is_alone = sum(each.files is session.files for each in self.opened) == 1
+            by_host = is_alone and not session.is_sibling
+            labels[session] = (not by_host and _name_of(session)) or _short_host(session)
+        uses = Counter(labels.values())
+        for session, label in labels.items():
             host = session.files.machine.host
-            if _NAME.fullmatch(name) and counts[name] == 1 and (name == host or name not in hosts):
-                session.label = name
+            if uses[label] == 1:
+                session.label = label
             else:
-                session.label = host if hosts[host] == 1 else f"{name}.{host}"
+                session.label = host if label == _short_host(session) else f"{label}.{host}"
+
+
+def _short_host(session: Session) -> str:
+    """Such as tycho for ada@login2.tycho.example.org."""
+    host = session.files.machine.host
+    name = host.rpartition("@")[2]
+    parts = [part for part in name.split(".") if not re.fullmatch(r"login[-\d]*", part)]
+    return parts[0] if parts and _NAME.fullmatch(name) and not parts[0].isdecimal() else host
 
 
 def _split(text: str, source: str) -> list[str]:
@@ -261,14 +278,14 @@ def _choices(ref: JobRef, sessions: Sequence[Session]) -> str:
 def _share_out(clusters: _Clusters, words: Sequence[str]) -> list[Share]:
     asked_for = clusters.asked_for
     folders = [word for word in words if _names_a_folder(word, asked_for)]
-    if folders and len(asked_for) > 1:
-        raise BadInput(f"{folders[0]} does not say which cluster its jobs ran on: name one with -M or --host")
     refs = parse_refs(id_text([word for word in words if word not in folders]))
     if not (refs or folders):
         raise BadInput("no job id was given")
     homes = _homes(asked_for, [ref for ref in refs if not ref.cluster])
     by_suffix = {suffix: clusters.named(ref) for suffix, ref in {ref.cluster: ref for ref in refs}.items() if suffix}
-    shares = {asked_for[0]: folders} if folders else {}
+    shares: dict[Session, list[str]] = {}
+    for folder in folders:
+        shares.setdefault(_home_of_folder(folder, asked_for), []).append(folder)
     for ref in refs:
         shares.setdefault(by_suffix[ref.cluster] if ref.cluster else homes[ref], []).append(ref.bare)
     return [Share(*each) for each in shares.items()]
@@ -282,6 +299,14 @@ def _names_a_folder(word: str, sessions: Sequence[Session]) -> bool:
             if is_folder(session.files, word):
                 return True
     return False
+
+
+def _home_of_folder(folder: str, sessions: Sequence[Session]) -> Session:
+    """The one cluster that has it. Those of one site see the same folders, and a host that is down may have it too."""
+    found = sessions if len(sessions) == 1 else [each for each in sessions if is_folder(each.files, folder)]
+    if len(found) != 1:
+        raise BadInput(f"{folder} does not say which cluster its jobs ran on: name one with -M or --host")
+    return found[0]
 
 
 def _homes(sessions: Sequence[Session], refs: Sequence[JobRef]) -> dict[JobRef, Session]:

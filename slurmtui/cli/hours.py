@@ -1,7 +1,7 @@
 """The CPU and GPU hours that jobs held in a span of time, and those that were lost."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from slurmtui.launchers.names import kind_name
@@ -20,14 +20,23 @@ class _Run(NamedTuple):
     outcome: Outcome
 
 
+class Period(NamedTuple):
+    """One cluster's jobs, and the span by its own clock."""
+
+    cluster: str
+    picture: Picture
+    since: float
+    now: float
+
+
 class _Sum:
     def __init__(self) -> None:
-        self.jobs: set[str] = set()  # A requeued job counts once.
+        self.jobs: set[tuple[str, str]] = set()  # A requeued job counts once.
         self.cpu = self.gpu = self.lost_cpu = self.lost_gpu = 0.0
 
-    def add(self, run: _Run) -> None:
+    def add(self, cluster: str, run: _Run) -> None:
         cpu, gpu = run.hours * run.job.tres.cpus, run.hours * run.job.tres.gpus
-        self.jobs.add(run.job.id)
+        self.jobs.add((cluster, run.job.id))
         self.cpu += cpu
         self.gpu += gpu
         if run.outcome == "lost":
@@ -48,21 +57,25 @@ def costliest(outcome: Outcome, picture: Picture, since: float, now: float) -> l
     return [run.job for run in runs]
 
 
-def usage(picture: Picture, since: float, now: float) -> dict[str, Any]:
+def usage(periods: Sequence[Period]) -> dict[str, Any]:
     """As `slurmtui usage --json` prints it."""
     total, cancelled = _Sum(), _Sum()
+    clusters = {period.cluster: _Sum() for period in periods}
     accounts, names, causes = (defaultdict[str, _Sum](_Sum) for _ in range(3))
-    for run in _runs(picture, since, now):
-        for each in (total, accounts[run.job.account], names[kind_name(run.job)]):
-            each.add(run)
-        if run.outcome == "lost":
-            causes["requeued" if run.job.state == "REQUEUED" else picture.finding(run.job).cause].add(run)
-        elif run.outcome == "cancelled":
-            cancelled.add(run)
+    for cluster, picture, since, now in periods:
+        for run in _runs(picture, since, now):
+            sums = [total, clusters[cluster], accounts[run.job.account], names[kind_name(run.job)]]
+            if run.outcome == "lost":
+                sums.append(causes["requeued" if run.job.state == "REQUEUED" else picture.finding(run.job).cause])
+            elif run.outcome == "cancelled":
+                sums.append(cancelled)
+            for each in sums:
+                each.add(cluster, run)
     return {
-        "since": int(since),
-        "until": int(now),
+        "since": int(periods[0].since),
+        "until": int(periods[0].now),
         "total": total.held_and_lost(),
+        "clusters": [{"cluster": key, **each.held_and_lost()} for key, each in _largest_first(clusters)],
         "accounts": [{"account": key, **each.held_and_lost()} for key, each in _largest_first(accounts)],
         "names": [{"name": key, **each.held_and_lost()} for key, each in _largest_first(names)],
         "lost": [{"cause": key, **each.held()} for key, each in _largest_first(causes)],

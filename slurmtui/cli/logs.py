@@ -4,12 +4,14 @@ import gc
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from slurmtui.cli.arguments import JOB_HELP, Parser
-from slurmtui.system.errors import LinkDown, Refused
+from slurmtui.system.errors import BadInput, LinkDown, Refused
 from slurmtui.system.notices import say
 from slurmtui.system.text import clean
 
@@ -26,7 +28,7 @@ _GIVE_UP_AFTER = 15
 
 def parser() -> Parser:
     options = Parser("logs", demo=True, user=True, clusters=True)
-    options.add_argument("job", metavar="JOB", help=f"{JOB_HELP}. An array gives each task's log under its name")
+    options.add_argument("jobs", nargs="+", metavar="JOB", help=f"{JOB_HELP}. Several logs come under their names")
     how = options.add_mutually_exclusive_group()
     how.add_argument("-f", "--follow", action="store_true", help="go on printing until the job ends")
     how.add_argument("--paths", action="store_true", help="list all its log files instead, one a line")
@@ -34,35 +36,26 @@ def parser() -> Parser:
 
 
 def main(words: list[str], stack: ExitStack) -> int:
-    args = parser().parse_args(words)
-    from slurmtui.cli.clusters import open_one
-    from slurmtui.cli.reading import read_named
-    from slurmtui.session.job_logs import why_no_log
-    from slurmtui.system.workers import Future
+    args = parser().parse_intermixed_args(words)
+    from slurmtui.cli.clusters import on_each, open_shares
 
-    session, named = open_one(stack, args, [args.job])
-    rows = read_named(session, named)
-    jobs = [job for row in rows for job in row.jobs]
-    # On a dead mount the main thread could not even be interrupted, so another tries first.
-    if not Future(lambda: session.logs.find(jobs[0])).ends_within(_GIVE_UP_AFTER):
-        raise Refused(f"the file system with the logs of {jobs[0].id} is not answering")
-    if args.paths:
-        attempts = [each for row in rows for job in row.jobs for each in reversed(row.attempts(job))]
-        paths = list(dict.fromkeys(file.path for job in attempts for file in session.logs.find(job).files))
-        sys.stdout.writelines(f"{clean(path)}\n" for path in paths)
-        found = bool(paths)
-    else:
-        printer = _Printer(session, headed=sum(job.weight for job in jobs) > 1)
-        if args.follow:
-            _follow(session, jobs, printer)
-        else:
-            printer.print([row.last_started(job) for row in rows for job in row.jobs])
-        found = printer.found
-        if printer.unreadable:
-            return 1
-    if not found:
-        raise Refused(" ".join(why_no_log(jobs[0], session.logs.find(jobs[0]))))
-    return 0
+    shares, output = open_shares(stack, args, args.jobs), _Output()
+    printers, status = on_each(shares, lambda session, named: _Printer(session, named, output))
+    output.headed = len(shares) > 1 or sum(job.weight for job in printers[0].jobs) > 1
+    if args.follow:
+        gc.enable()
+        for _ in zip_longest(*map(_follow, printers)):
+            time.sleep(_LOOK_EVERY)
+    for printer in printers:
+        if args.paths:
+            printer.print_paths()
+        elif not args.follow:
+            printer.print([row.last_started(job) for row in printer.rows for job in row.jobs])
+        if not (printer.found or printer.unreadable):
+            say(printer.why_not_found())
+        if printer.unreadable or not printer.found:
+            status = status or 1
+    return status
 
 
 def _printed(found: "Found", job: "Job") -> "list[LogFile]":
@@ -73,64 +66,92 @@ def _printed(found: "Found", job: "Job") -> "list[LogFile]":
     return own
 
 
+class _Output:
+    """Standard output, with a heading wherever it turns to another file."""
+
+    def __init__(self) -> None:
+        self.headed = False
+        self._last_name = ""
+
+    def write(self, name: str, data: bytes) -> None:
+        if self.headed and name != self._last_name:
+            sys.stdout.buffer.write(f"==> {clean(name)} <==\n".encode())
+        self._last_name = name
+        sys.stdout.buffer.write(data)
+
+
 class _Printer:
-    def __init__(self, session: "Session", headed: bool) -> None:
-        self._session = session
-        self._headed = headed
+    """The logs of the jobs that were named on one cluster."""
+
+    def __init__(self, session: "Session", words: Sequence[str], output: _Output) -> None:
+        from slurmtui.cli.reading import read_named
+        from slurmtui.system.workers import Future
+
+        self.session, self._output = session, output
+        self.rows = read_named(session, words)
+        self.jobs = [job for row in self.rows for job in row.jobs]
+        self.found = False
+        self.unreadable: set[str] = set()
         self._streams: dict[str, LogStream] = {}
         self._done: set[Attempt] = set()
-        self._last_path = ""
-        self.unreadable: set[str] = set()
+        if not self.jobs:
+            raise BadInput("no job was found there")
+        # On a dead mount the main thread could not even be interrupted, so another tries first.
+        if not Future(lambda: session.logs.find(self.jobs[0])).ends_within(_GIVE_UP_AFTER):
+            raise Refused(f"the file system with the logs of {self.jobs[0].id} is not answering")
 
-    @property
-    def found(self) -> bool:
-        return bool(self._streams)
+    def why_not_found(self) -> str:
+        from slurmtui.session.job_logs import why_no_log
+
+        where = f"{self.session.label}: " if self.session.id_suffix else ""
+        return where + " ".join(why_no_log(self.jobs[0], self.session.logs.find(self.jobs[0])))
+
+    def print_paths(self) -> None:
+        attempts = [each for row in self.rows for job in row.jobs for each in reversed(row.attempts(job))]
+        paths = dict.fromkeys(file.path for job in attempts for file in self.session.logs.find(job).files)
+        sys.stdout.writelines(f"{clean(path)}\n" for path in paths)
+        self.found = bool(paths)
 
     def print(self, jobs: "Sequence[Job]", following: bool = False) -> None:
-        from slurmtui.logs.files import Unreadable
-        from slurmtui.logs.stream import LogStream
-
-        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
         for job in jobs:
             if job.attempt in self._done or job.start is None:
                 continue
-            for file in _printed(self._session.logs.find(job), job):
-                if file.path in self.unreadable:
-                    continue
-                if file.path not in self._streams:
-                    self._streams[file.path] = LogStream(
-                        file.path, self._writer(file.path), colour, self._session.files
-                    )
-                    if file.caution:
-                        say(f"{file.path} may not be {job.id}'s own: {file.caution}")
-                try:
-                    self._streams[file.path].pump()
-                except Unreadable as error:
-                    self.unreadable.add(file.path)
-                    say(f"cannot read {file.path}: {error}")
-                if job.ended or not following:
-                    self._streams[file.path].finish()
+            for file in _printed(self.session.logs.find(job), job):
+                if file.path not in self.unreadable:
+                    self._print_file(file, job, to_the_end=job.ended or not following)
             if job.ended:
                 self._done.add(job.attempt)
         sys.stdout.buffer.flush()
 
-    def _writer(self, path: str) -> Callable[[bytes], None]:
-        def write(data: bytes) -> None:
-            if self._headed and path != self._last_path:
-                sys.stdout.buffer.write(f"==> {clean(path)} <==\n".encode())
-            self._last_path = path
-            sys.stdout.buffer.write(data)
+    def _print_file(self, file: "LogFile", job: "Job", to_the_end: bool) -> None:
+        from slurmtui.logs.files import Unreadable
+        from slurmtui.logs.stream import LogStream
 
-        return write
+        self.found = True
+        if file.path not in self._streams:
+            colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+            name = f"{file.path} on {self.session.label}" if self.session.id_suffix else file.path
+            write = partial(self._output.write, name)
+            self._streams[file.path] = LogStream(file.path, write, colour, self.session.files)
+            if file.caution:
+                say(f"{file.path} may not be {job.id}'s own: {file.caution}")
+        try:
+            self._streams[file.path].pump()
+        except Unreadable as error:
+            self.unreadable.add(file.path)
+            say(f"cannot read {file.path}: {error}")
+        if to_the_end:
+            self._streams[file.path].finish()
 
 
-def _follow(session: "Session", jobs: "Sequence[Job]", printer: _Printer) -> None:
+def _follow(printer: _Printer) -> Iterator[None]:
+    """Yields after each look, until the jobs have ended."""
     from slurmtui.model.ids import compact_ids, parse_refs
     from slurmtui.model.job import UNKNOWN
     from slurmtui.rows.arrange import named_rows
     from slurmtui.session.schedule import backing_off
 
-    gc.enable()
+    session, jobs = printer.session, printer.jobs
     refs = parse_refs(" ".join(compact_ids(jobs)))
     if not all(job.ended for job in jobs):
         session.start(backing_off(), nodes=False)
@@ -141,7 +162,7 @@ def _follow(session: "Session", jobs: "Sequence[Job]", printer: _Printer) -> Non
         except LinkDown:  # It goes on from the same byte once the link is back.
             if session.files.machine.needs_login:
                 raise
-        time.sleep(_LOOK_EVERY)
+        yield
         jobs = [job for row in named_rows(session.picture, refs).values() for job in row.jobs]
     printer.print(jobs)
     if any(job.state == UNKNOWN for job in jobs):

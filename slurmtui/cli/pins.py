@@ -27,13 +27,14 @@ def parser() -> Parser:
 
 def main(words: list[str], stack: ExitStack) -> int:
     args = parser().parse_args(words)
-    from slurmtui.cli.clusters import on_each, open_one, open_shares
+    from slurmtui.cli.clusters import on_each, open_shares
 
-    if args.forget is None:
-        shares = open_shares(stack, args)
-    else:
-        shares = [open_one(stack, args)]
-        _forget(shares[0].session.store, args.forget)
+    shares = open_shares(stack, args)
+    if args.forget is not None:
+        (session, name), *others = find_pin([share.session for share in shares], args.forget).items()
+        if others:
+            raise BadInput(f"{name} may be {name}{session.id_suffix} or {name}{others[0][0].id_suffix}: say which")
+        _forget(session.store, name)
     pins, status = [], 0
     if args.json or args.forget is None:
         found, status = on_each(shares, lambda session, _: [(session.id_suffix, pin) for pin in _read(session)])
@@ -49,12 +50,25 @@ def main(words: list[str], stack: ExitStack) -> int:
     return status
 
 
+def find_pin(sessions: "Sequence[Session]", written: str) -> "dict[Session, str]":
+    """The clusters that have a pin, each with its bare name. It may be written NAME@CLUSTER."""
+    found, known = {}, []
+    named = [session for session in sessions if session.id_suffix and written.endswith(session.id_suffix)]
+    for session in named or sessions:
+        session.store.actions.refresh()
+        names = session.store.actions.items("pins")
+        known += [name + session.id_suffix for name in names]
+        if (name := written.removesuffix(session.id_suffix)) in names:
+            found[session] = name
+    if not found:
+        raise BadInput(f"there is no pin {written!r}" + (f"; there is {listed(sorted(known))}" if known else ""))
+    return found
+
+
 def _forget(store: "Store", name: str) -> None:
     from slurmtui.store.pins import runs_of
 
-    store.actions.refresh()
-    if name not in (names := store.actions.items("pins")):
-        raise BadInput(f"there is no pin {name!r}" + (f"; there is {listed(sorted(names))}" if names else ""))
+    names = store.actions.items("pins")
     # With those that `launch` made beside it, for jobs of other sizes.
     for each in filter(re.compile(rf"{re.escape(name)}(\.N[0-9_-]+)?").fullmatch, names):
         store.save("pin_runs", dict.fromkeys(runs_of(store, each)))

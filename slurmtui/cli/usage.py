@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from slurmtui.cli.arguments import Parser, checked
 from slurmtui.model.units import parse_duration
 from slurmtui.system.errors import BadInput
 from slurmtui.system.notices import say
 from slurmtui.system.text import clean, plural, span
+
+if TYPE_CHECKING:
+    from slurmtui.cli.hours import Period
+    from slurmtui.session.session import Session
 
 _DAY = 86400
 _MOST_LOGS, _MOST_COMPLETED = 2000, 500
@@ -40,13 +44,26 @@ def parser() -> Parser:
 
 def main(words: list[str], stack: ExitStack) -> int:
     args = parser().parse_args(words)
-    from slurmtui.cli.clusters import open_one
-    from slurmtui.cli.hours import costliest, usage
-    from slurmtui.cli.reading import print_json, tidy
+    from slurmtui.cli.clusters import on_each, open_shares
+    from slurmtui.cli.hours import usage
+    from slurmtui.cli.reading import print_json
 
-    session = open_one(stack, args, history=args.since).session
+    shares = open_shares(stack, args, history=args.since)
+    periods, status = on_each(shares, lambda session, _: _read(session, args.since))
+    used = usage(periods)
+    if args.json:
+        print_json(used)
+    else:
+        print("\n".join(map(clean, _lines(used, span(args.since), by_cluster=len(shares) > 1))))
+    return status
+
+
+def _read(session: "Session", seconds: float) -> "Period":
+    from slurmtui.cli.hours import Period, costliest
+    from slurmtui.cli.reading import tidy
+
     now = session.cluster.now()
-    since = now - args.since
+    since = now - seconds
     # A completed job is lost too if its script hid its program's death.
     answered = session.read_runs(costliest("used", session.refresh(), since, now)[:_MOST_COMPLETED])
     failures = costliest("lost", session.picture, since, now)
@@ -55,15 +72,10 @@ def main(words: list[str], stack: ExitStack) -> int:
     if len(failures) > _MOST_LOGS:
         say(f"only the logs of the {_MOST_LOGS:,} costliest failures were read; the rest go by Slurm's record")
     tidy(session)
-    used = usage(session.picture, since, now)
-    if args.json:
-        print_json(used)
-    else:
-        print("\n".join(map(clean, _lines(used, span(args.since)))))
-    return 0
+    return Period(session.label, session.picture, since, now)
 
 
-def _lines(used: Mapping[str, Any], period: str) -> Iterator[str]:
+def _lines(used: Mapping[str, Any], period: str, by_cluster: bool) -> Iterator[str]:
     total = used["total"]
     if not total["jobs"]:
         yield f"No job ran in the last {period}."
@@ -74,6 +86,8 @@ def _lines(used: Mapping[str, Any], period: str) -> Iterator[str]:
             lost = total[f"lost_{kind}_hours"]
             yield f"  {_hours(hours)} {kind.upper()} hours, of which {_hours(lost)} ({lost / hours:.0%}) were lost"
     columns = [key for key in _HEADINGS if "gpu" not in key or total["gpu_hours"]]
+    if by_cluster:
+        yield from _table("CLUSTER", [(each["cluster"], each) for each in used["clusters"]], columns)
     yield from _table("ACCOUNT", [(each["account"] or "-", each) for each in used["accounts"]], columns)
     yield from _table("NAME", [(each["name"], each) for each in used["names"][:_MOST_NAMES]], columns)
     if more := len(used["names"][_MOST_NAMES:]):

@@ -1,5 +1,6 @@
 """`slurmtui why`."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +17,12 @@ if TYPE_CHECKING:
     from slurmtui.rows.row import Row
     from slurmtui.session.session import Session
 
+_MOST_FLAGGED = 10  # Of each cluster.
+
 
 def parser() -> Parser:
     options = Parser("why", demo=True, user=True, clusters=True)
-    options.add_argument("jobs", nargs="*", metavar="JOB", help=JOB_HELP)
+    options.add_argument("jobs", nargs="*", metavar="JOB", help=f"{JOB_HELP}. With none, those that are flagged")
     options.add_argument("--log", metavar="FILE", help="read this log instead; needs no Slurm")
     formats = options.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print one JSON object")
@@ -30,35 +33,59 @@ def parser() -> Parser:
 def main(words: list[str], stack: ExitStack) -> int:
     options = parser()
     args = options.parse_intermixed_args(words)
-    if bool(args.jobs) == (args.log is not None) or (args.report and not args.jobs):
-        options.error("--report takes jobs, and no --log" if args.report else "give either a JOB or --log FILE")
+    if args.log is not None and (args.jobs or args.report):
+        options.error("--log takes no JOB and no --report")
     if args.log is not None and (args.host or args.clusters):
         options.error("--log reads a file of this machine, so it takes no -M or --host")
+    if args.log is None and not args.jobs and (args.json or args.report):
+        options.error("--report needs jobs or a folder" if args.report else "--json needs a JOB or --log FILE")
+    if args.log is not None:
+        _print(_of_file(args.log), args.json)
+        return 0
+    from slurmtui.cli.clusters import on_each, open_shares
+
+    shares = open_shares(stack, args, args.jobs, 0 if args.jobs else None)
     if args.report:
-        from slurmtui.cli.clusters import open_one
         from slurmtui.cli.report import report
 
-        print(report(*open_one(stack, args, args.jobs)), end="")
-        return 0
-    from slurmtui.cli.reading import print_json, read_named
+        reports, status = on_each(shares, report)
+        print("\n".join(reports), end="")
+        return status
+    found, status = on_each(shares, _rows_to_explain)
+    rows = [pair for of_one in found for pair in of_one]
+    if args.json and (len(rows) != 1 or len(shares) > 1):
+        raise BadInput(f"why --json takes one job or array, unlike {listed(args.jobs)}; list --json takes any number")
+    if not rows and args.jobs:
+        raise BadInput("no job was found there")
+    if not rows and not status:
+        say("no job is flagged")
+    for place, (session, row) in enumerate(rows):
+        if place:
+            print()
+        answer = _of_row(session, row)
+        shown = {} if args.json else {"id": answer["id"] + session.id_suffix, "name": row.shown_name}
+        _print(answer | shown, args.json)
+    return status
 
-    shown = {}
-    if args.log is not None:
-        answer = _of_file(args.log)
-    else:
-        from slurmtui.cli.clusters import open_one
 
-        session, named = open_one(stack, args, args.jobs)
-        rows = read_named(session, named, all_runs=True)
-        if len(rows) != 1:
-            raise BadInput(f"without --report, why takes one job or array, and {listed(args.jobs)} names {len(rows)}")
-        answer = _of_row(session, rows[0])
-        shown = {"id": answer["id"] + session.id_suffix, "name": rows[0].shown_name}
-    if args.json:
+def _rows_to_explain(session: "Session", words: Sequence[str]) -> "list[tuple[Session, Row]]":
+    from slurmtui.cli.reading import read_all, read_named
+
+    if words:
+        return [(session, row) for row in read_named(session, words, all_runs=True)]
+    flagged = [row for row in read_all(session).rows if row.flagged]
+    if len(flagged) > _MOST_FLAGGED:
+        say(f"these are {_MOST_FLAGGED} of {len(flagged):,} flagged rows on {session.label}; slurmtui list has all")
+    return [(session, row) for row in flagged[:_MOST_FLAGGED]]
+
+
+def _print(answer: dict[str, Any], as_json: bool) -> None:
+    from slurmtui.cli.reading import print_json
+
+    if as_json:
         print_json(answer)
     else:
-        print("\n".join(map(clean, _lines(answer | shown))))
-    return 0
+        print("\n".join(map(clean, _lines(answer))))
 
 
 def _as_object(finding: "Finding") -> dict[str, Any]:

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import takewhile, zip_longest
+from itertools import zip_longest
 
-from rich.cells import cell_len
 from textual import events
 from textual.geometry import Region
 from textual.message import Message
@@ -173,8 +172,7 @@ class LogView(Widget, can_focus=True):
         strip = self._strips[y] if y < len(self._strips) else _BLANK
         if self._drag:
             strip = self._drag.painted(strip, y)
-        # Each segment costs some 40 bytes of colour codes, so gutter, text and padding are merged into one.
-        return strip.extend_cell_length(self.size.width).apply_style(self.rich_style).simplify()
+        return strip.extend_cell_length(self.size.width).apply_style(self.rich_style)
 
     def _send(self, command: Command) -> None:
         if self._watcher:
@@ -207,7 +205,7 @@ class LogView(Widget, can_focus=True):
             return
         strips = frame.rows or self._log_layout.note([clean(line) for line in frame.note])
         pairs = enumerate(zip_longest(self._strips, strips, fillvalue=_BLANK))
-        changed = [Region(0, y, _changed_width(old, new), 1) for y, (old, new) in pairs if old != new]
+        changed = [Region(0, y, self.size.width, 1) for y, (old, new) in pairs if old != new]
         self._strips = strips
         if changed := [region for region in changed if region.y < self.size.height]:
             self.refresh(*changed)
@@ -215,14 +213,3 @@ class LogView(Widget, can_focus=True):
         if status != self._status:
             self._status = status
             self.post_message(self.Status(status))
-
-
-def _changed_width(old: Strip, new: Strip) -> int:
-    """How much of a row to repaint. Textual always starts at a widget's left edge, so only the right can be spared."""
-    if old.cell_length != new.cell_length:
-        return max(old.cell_length, new.cell_length)
-    was, now = list(old)[-1], list(new)[-1]
-    pairs = zip(reversed(was.text), reversed(now.text), strict=False)
-    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)) if was.style == now.style else 0
-    # One more cell, in case the ending that they share begins with an accent.
-    return new.cell_length - cell_len(now.text[len(now.text) - same :]) + 1

@@ -19,6 +19,7 @@ from slurmtui.store.files import Folder
 from slurmtui.store.store import Store
 from slurmtui.ui.app import SlurmtuiApp
 from slurmtui.ui.cluster_view import ClusterView
+from slurmtui.ui.dialogs.rerun_form import RerunForm
 from slurmtui.ui.handlers import cluster as cluster_handlers
 from tests.lab import until
 
@@ -66,6 +67,8 @@ def test_every_action_in_every_pane(tmp_path, monkeypatch, job):
                     for thread in filter(threading.Thread.is_alive, set(threading.enumerate()) - threads):
                         await asyncio.to_thread(thread.join, 1)
                     await asyncio.sleep(0.002)
+                    if ui.dialog and ui.dialog.hidden:
+                        await soon(lambda: not (ui.dialog and ui.dialog.hidden))
                     ui.draw()
                     if ui.dialog or ui.prompt:
                         ui.key("escape")
@@ -143,3 +146,65 @@ def test_a_fold_of_unread_failures_in_view_is_asked_for_whole(tmp_path, monkeypa
             assert len(set(ui.jobs.jobs_in_view(ui.cluster))) == 50
 
     asyncio.run(look())
+
+
+def type_in_a_burst(ui, *keys):
+    """No turn of the loop passes between them, so all come before the first one's slow work is done."""
+    for key in keys:
+        ui.key(key)
+
+
+def said(ui):
+    return ui.footer.message[0] if ui.footer.message else ""
+
+
+async def on_task_group(ui, number):
+    await soon(lambda: ui.picture.suspects and not ui.polling.is_reading_causes)
+    type_in_a_burst(ui, "enter", *["down"] * number)
+    ui.draw()
+
+
+def test_keys_right_after_r_fill_in_the_form_but_do_not_answer_it(tmp_path):
+    async def play():
+        async with dashboard(tmp_path) as ui:
+            await on_task_group(ui, 1)  # A node's fault, for which the form proposes others.
+            type_in_a_burst(ui, "r", "tab", *"90m", "shift+tab", *"lr=")
+            ui.paste("0.3")
+            type_in_a_burst(ui, "enter", "d")
+            await soon(lambda: isinstance(ui.dialog, RerunForm) and not ui.dialog.unseen)
+            assert {"90m", "lr=0.3"} <= {field.text for field in ui.dialog.fields}
+            assert "Enter came before this was shown" in said(ui)
+            assert not ui.pending_rerun and not ui.undo
+            type_in_a_burst(ui, "ctrl+u", "enter")
+            await soon(lambda: "Reran" in said(ui))
+
+    asyncio.run(play())
+
+
+def test_keys_right_after_an_r_that_asks_nothing_go_where_they_were_meant_to(tmp_path):
+    async def play():
+        async with dashboard(tmp_path) as ui:
+            await on_task_group(ui, 2)
+            type_in_a_burst(ui, "r", "k", "j", "u")
+            await soon(lambda: "Taken back" in said(ui))
+            assert ui.dialog is None and not ui.pending_rerun and not ui.undo
+
+            type_in_a_burst(ui, "r", "tab", *"90m", "enter", "k")  # For a form, which then has nothing to ask.
+            await soon(lambda: "Reran" in said(ui))
+            assert "1:30:00" in str(calls(ui, "sbatch") + calls(ui, "scontrol"))
+            assert (ui.focus, ui.tasks.cursor) == ("tasks", 1)
+
+    asyncio.run(play())
+
+
+def test_keys_after_a_report_or_an_edit_are_kept(tmp_path):
+    async def play():
+        async with dashboard(tmp_path) as ui:
+            type_in_a_burst(ui, "i", "G")
+            await soon(lambda: not ui.dialog.is_loading)
+            assert "Over the completed tasks" not in str(ui.dialog.lines(76, 10))
+            type_in_a_burst(ui, "escape", "e", "ctrl+u", *"90m", "enter", "4")
+            await soon(lambda: ui.focus == "log")
+            assert ui.dialog is None and any("update" in words for words in calls(ui, "scontrol"))
+
+    asyncio.run(play())

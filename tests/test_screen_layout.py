@@ -81,9 +81,21 @@ def test_dragging_over_a_log_copies_its_text(me):
 def test_the_terminals_cursor_is_at_the_caret(me):
     screen = me.tmux("slurmtui --demo")
     screen.wait_for("3 causes")
-    screen.keys("/", "one two", "C-Left", "X")
-    screen.wait_for("filter one Xtwo")
-    assert screen.command("display", "-p", "#{cursor_x},#{cursor_y}").strip() == f"{len(' filter one X')},23"
+
+    def before_cursor():
+        shown, x, y = map(int, screen.command("display", "-p", "#{cursor_flag} #{cursor_x} #{cursor_y}").split())
+        return screen.text().splitlines()[y].ljust(x)[:x] if shown else None
+
+    assert before_cursor() is None
+    for opening in ("/", ":", "4/", "1C"):
+        screen.keys(*opening, "one two three")
+        until(lambda: (before_cursor() or "").endswith(" one two three"))
+        screen.keys("C-Left", "M-b", "X")
+        until(lambda: (before_cursor() or "").endswith(" one X"))
+        screen.keys("M-f", "M-BSpace", "M-Right")
+        until(lambda: (before_cursor() or "").endswith(" one  three"))
+        screen.keys("Escape")
+        until(lambda: before_cursor() is None)
 
 
 def test_a_field_moves_and_cuts_by_words():

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from textual.app import App
-from textual.geometry import Region
+from textual.geometry import Offset, Region
 
 from slurmtui.model.job import Job
 from slurmtui.rows.arrange import View
@@ -23,6 +23,7 @@ from slurmtui.ui.cluster_view import ClusterView, merged_rows
 from slurmtui.ui.footer import Footer
 from slurmtui.ui.key_hints import key_hints
 from slurmtui.ui.layout import pane_areas
+from slurmtui.ui.line_edit import WITH_ALT, Pasted
 from slurmtui.ui.lines import Line
 from slurmtui.ui.overlay import Overlay
 from slurmtui.ui.palette import Palette
@@ -35,10 +36,11 @@ from slurmtui.ui.prompt import Prompt
 from slurmtui.ui.selection import Selection, selected_rows, selected_tasks
 
 if TYPE_CHECKING:
-    from slurmtui.ui.dialogs.dialog import Dialog
+    from slurmtui.ui.dialogs.dialog import Busy, Dialog
 
 Result = TypeVar("Result")
 _FOLLOW_AFTER = 0.02  # The cursor's row is painted first, and a held key does not open every log on its way.
+_SHOW_WAIT_AFTER = 0.5  # A box that showed for less would only flash.
 _TAKE_MARKS = ("dismiss", "bookmark", "compare", "copy")
 
 
@@ -145,13 +147,60 @@ class Dashboard:
         self.log.viewer.rest(False)
         self.jobs.follows_newest = self.jobs.stay_put = False
         self.footer.message = None
-        if (taker := self.dialog or self.prompt) is not None:
+        if self._answers_unseen(key):
+            self.say(f"{key_label(key)} came before this was shown. Read it, and press again.", "warning")
+        elif (taker := self.dialog or self.prompt) is not None:
             taker.key("escape" if key == "ctrl+c" else key)
             if self.prompt and self.prompt.closed:
                 self.prompt = None
         elif key in self._by_key:
             self.run(self._by_key[key])
         self.draw(follow_now=False)
+
+    def edits_with_alt(self, character: str | None) -> bool:
+        """Whether Esc with this character is Alt in a field. Taken for Esc, it would throw away what was typed."""
+        return self.caret is not None and character in WITH_ALT
+
+    def _answers_unseen(self, key: str) -> bool:
+        return self.dialog is not None and self.dialog.unseen and self.dialog.is_answer(key)
+
+    def has_action(self, key: str) -> bool:
+        return key in self._by_key
+
+    @property
+    def caret(self) -> Offset | None:
+        """Where on the screen text is being typed."""
+        return self.footer.caret if self.prompt else self.overlay.caret
+
+    def wait_quietly(self, curtain: "Busy") -> None:
+        """Keep the keys from now on, and show the wait only if it gets long."""
+
+        def show() -> None:
+            curtain.hidden = False
+            if self.dialog is curtain:
+                self.draw()
+
+        self.dialog, curtain.hidden = curtain, True
+        self.app.set_timer(_SHOW_WAIT_AFTER, show)
+
+    def end_wait(self, curtain: "Busy", dialog: "Dialog | None" = None) -> None:
+        """Open what was waited for, if anything. The keys that were kept do what they would have done with no wait.
+
+        They stop at one that would answer a question, since what follows it counted on that answer.
+        """
+        self.dialog = dialog
+        if dialog:
+            dialog.unseen = True
+            self.app.call_after_refresh(setattr, dialog, "unseen", False)
+        kept, curtain.typed = curtain.typed, []
+        for key in kept:
+            if isinstance(key, Pasted):
+                self.paste(key)
+                continue
+            is_last = self._answers_unseen(key)
+            self.key(key)
+            if is_last:
+                break
 
     def _note_key(self) -> None:
         for cluster in self.clusters.values():
@@ -292,11 +341,12 @@ class Dashboard:
         areas = pane_areas(width, height, self.focus, self.zoomed)
         if self.dialog and self.dialog.closed:
             self.dialog = None
-        self.overlay.draw(self.dialog, width, height)
+        dialog = None if self.dialog and self.dialog.hidden else self.dialog
+        self.overlay.draw(dialog, width, height)
         for name, pane in self.panes.items():
             region, pane.edges = areas.get(name, (None, pane.edges))
             pane.move_to(region)
-            pane.active = name == self.focus and self.dialog is None
+            pane.active = name == self.focus and dialog is None
         if self.focus == "jobs" and not follow_now and not self.dialog:
             self._draw_jobs()
             if self.prompt or self.footer.message:
@@ -348,8 +398,7 @@ class Dashboard:
 
     def draw_footer(self) -> None:
         self.footer.draw(self._size, self.prompt, self.pending_rerun.notice if self.pending_rerun else "", self._hints)
-        if self.prompt or self.dialog:
-            self.app.cursor_position = self.footer.caret or self.overlay.caret or self.app.cursor_position
+        self.app.cursor_position = self.caret or Offset(0, 0)
 
     def _hints(self) -> Line:
         if self.dialog:

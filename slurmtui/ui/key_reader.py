@@ -36,6 +36,14 @@ class KeyWithEscape(Key):
     """A key that came right after Esc, which is also how a terminal sends it with Alt."""
 
 
+class EscapeBefore(Key):
+    """The Esc that such a key came after."""
+
+    def __init__(self, following: str) -> None:
+        super().__init__("escape", ESC)
+        self.following = following
+
+
 class KeyReader:
     """Takes the place of Textual's parser."""
 
@@ -88,7 +96,7 @@ class KeyReader:
             return
         with_escape = begun and not typed
         if with_escape:
-            yield Key("escape", ESC)
+            yield EscapeBefore(character)
         if character != ESC:
             for key in self._parser.feed(character):
                 yield KeyWithEscape(key.key, key.character) if with_escape and isinstance(key, Key) else key

@@ -1,6 +1,7 @@
 """One line of typed text.
 
 It is no widget, so it can sit in any line that a dialog draws, and costs nothing until one opens.
+The caret is the terminal's own cursor.
 """
 
 from rich.cells import cell_len
@@ -9,6 +10,12 @@ from slurmtui.system.text import clean
 from slurmtui.ui.lines import Span
 
 MAX_TEXT = 100_000
+# Alt with a key, as a shell reads it, and as macOS sends Option with an arrow.
+WITH_ALT = {"b": "ctrl+left", "f": "ctrl+right", "d": "ctrl+delete", "\x7f": "ctrl+w"}
+
+
+class Pasted(str):
+    """Text among keys, which is never to be taken for one."""
 
 
 class LineEdit:
@@ -28,8 +35,9 @@ class LineEdit:
         word_end = f"{text} ".find(" ", len(text) - len(text[at:].lstrip()))
         moves = {"left": at - 1, "right": at + 1, "home": 0, "ctrl+a": 0, "end": len(text), "ctrl+e": len(text)}
         moves |= {"ctrl+left": word_start, "alt+left": word_start, "ctrl+right": word_end, "alt+right": word_end}
+        moves |= {"ctrl+b": at - 1, "ctrl+f": at + 1}
         cuts = {"backspace": at - 1, "delete": at + 1, "ctrl+u": 0, "ctrl+k": len(text), "ctrl+w": word_start}
-        cuts |= {"ctrl+backspace": word_start, "ctrl+delete": word_end}
+        cuts |= {"ctrl+backspace": word_start, "ctrl+delete": word_end, "ctrl+d": at + 1}
         if len(key) == 1 or key == "space":
             self.insert(" " if key == "space" else key)
         elif key in moves:
@@ -50,6 +58,6 @@ class LineEdit:
             before = before[1:]
         return [
             (before, role),
-            (self.text[self._at : self._at + 1] or " ", "caret reverse text"),
+            (self.text[self._at : self._at + 1] or " ", f"caret {role}"),
             (self.text[self._at + 1 :], role),
         ]

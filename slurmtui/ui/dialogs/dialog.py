@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from slurmtui.ui.line_edit import LineEdit
+from slurmtui.ui.line_edit import LineEdit, Pasted
 from slurmtui.ui.lines import Line, cell, hints
 
 SCROLL = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -12, "pagedown": 12, "space": 12}
@@ -13,6 +13,8 @@ class Dialog:
     title = ""
     widest = 100
     closed = False
+    hidden = False  # It takes keys, but is not drawn yet.
+    unseen = False  # It opened after a wait, and has not reached the terminal.
 
     def lines(self, width: int, height: int) -> Sequence[Line]:
         """At most `height` lines."""
@@ -23,6 +25,10 @@ class Dialog:
 
     def key(self, key: str) -> None:
         raise NotImplementedError
+
+    def is_answer(self, key: str) -> bool:
+        """Whether the key agrees to something that the user must have read."""
+        return False
 
     def paste(self, text: str) -> None:
         """Pasted text is never taken as keys."""
@@ -39,7 +45,7 @@ class Dialog:
 
 
 class Busy(Dialog):
-    """Holds the place of a dialog that is still being read, and keeps the keys for it. Enter must wait to be seen."""
+    """Holds the place of what is still being read, and keeps what is typed for `Dashboard.end_wait`."""
 
     def __init__(self, title: str, text: str, give_up: Callable[[], object]) -> None:
         self.title, self._text, self._give_up = title, text, give_up
@@ -52,10 +58,13 @@ class Busy(Dialog):
         return hints([("Esc", "back")])
 
     def key(self, key: str) -> None:
-        if key == "escape":
+        if key == "escape" and not self.hidden:
             self._give_up()
-        elif key != "enter":
+        else:
             self.typed.append(key)
+
+    def paste(self, text: str) -> None:
+        self.typed.append(Pasted(text))
 
 
 class Scroll:
@@ -75,6 +84,8 @@ class Scroll:
 class Text(Dialog):
     """`content` gives the lines for a width. A key in `choices` closes the dialog and acts."""
 
+    is_loading = False
+
     def __init__(
         self,
         title: str,
@@ -92,6 +103,8 @@ class Text(Dialog):
         self._laid_out: tuple[int, Sequence[Line]] = 0, ()
 
     def lines(self, width: int, height: int) -> Sequence[Line]:
+        if self.is_loading:  # A window on these few lines would forget how far the user has scrolled already.
+            return self._content(width)
         if self._laid_out[0] != width:
             self._laid_out = width, self._content(width)
         return self._scroll.window(self._laid_out[1], height)
@@ -99,6 +112,9 @@ class Text(Dialog):
     def foot(self) -> Line:
         more = [("↓", self._scroll.note)] if self._scroll.note else []
         return hints([*((key, words) for key, (words, _) in self.choices.items()), *more, ("Esc", "back")])
+
+    def is_answer(self, key: str) -> bool:
+        return key in self.choices
 
     def key(self, key: str) -> None:
         if key in self.choices:
@@ -182,8 +198,10 @@ class Chooser(Dialog):
         if key in ("up", "down", "pageup", "pagedown"):
             self._cursor += SCROLL[key]
         elif key != "enter":
+            before = self._typed.text
             self._typed.key(key)
-            self._cursor = 0
+            if self._typed.text != before:
+                self._cursor = 0
         matches = self._matches()
         self._cursor = max(0, min(self._cursor, len(matches) - 1))
         if matches and key == "enter":

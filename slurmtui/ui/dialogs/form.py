@@ -36,10 +36,15 @@ class Field:
     def changed(self, parse: Callable[[str], Value]) -> Value | None:
         return self.read(parse) if self.text.strip() not in ("", self.initial) else None
 
-    def key(self, key: str, replaces: bool = False) -> None:
+    def insert(self, text: str, replaces: bool) -> None:
         """A short value is typed anew far more often than it is added to."""
-        if replaces and len(key) == 1 and not (self.wide or self.choices):
+        if self.choices:
+            return
+        if replaces and not self.wide:
             self.edit = LineEdit()
+        self.edit.insert(text)
+
+    def key(self, key: str) -> None:
         if not self.choices:
             self.edit.key(key)
             return
@@ -73,7 +78,6 @@ class Field:
 class Form(Dialog):
     accept = "go on"
     error = ""
-    busy = ""
     takes_stray_text: Field | None = None  # What is typed on a choice must not vanish.
 
     def __init__(self, title: str, fields: Sequence[Field], focus: int = 0) -> None:
@@ -127,8 +131,6 @@ class Form(Dialog):
         return list(lines), focused
 
     def foot(self) -> Line:
-        if self.busy:
-            return [(f" {self.busy} ", "warning")]
         choose = [("←→", "choose")] if self.fields[self._focus].choices else []
         more = [("PgDn", self._scroll.note)] if self._scroll.note else []
         return hints([("Enter", self.accept), ("Tab", "next"), *choose, *self.more_hints(), *more, ("Esc", "back")])
@@ -136,7 +138,7 @@ class Form(Dialog):
     def click(self, x: int, y: int) -> str:
         y += self._scroll.top - self._fields_from
         for at, place in enumerate(self._places):
-            if place.contains(x, y) and not self.busy:
+            if place.contains(x, y):
                 self.fields[at].click(x - place.x, place.width, at == self._focus)
                 self._focus = at
                 self.edited()
@@ -147,19 +149,21 @@ class Form(Dialog):
         self._scroll.top += rows
 
     def paste(self, text: str) -> None:
-        self._go_to_text()
-        if not self.fields[self._focus].choices and not self.busy:
-            self.fields[self._focus].edit.insert(text)
-            self.edited()
+        if self.fields[self._focus].choices and self.takes_stray_text:
+            self._focus = list(self.fields).index(self.takes_stray_text)
+        self.fields[self._focus].insert(text, replaces=self._has_just_come)
+        self._has_just_come = False
+        self.edited()
 
     def key(self, key: str) -> None:
         steps = {"tab": 1, "down": 1, "shift+tab": -1, "up": -1}
         self._follow_focus = key not in ("pageup", "pagedown", "enter")
-        has_just_come, self._has_just_come = self._has_just_come, key in steps
+        if len(key) == 1:
+            self.paste(key)
+            return
+        self._has_just_come = key in steps
         if key == "escape":
             self.dismiss()
-        elif self.busy:
-            return
         elif key == "enter":
             self._scroll.top = 0
             self.submit()
@@ -168,11 +172,5 @@ class Form(Dialog):
         elif key in steps:
             self._focus = (self._focus + steps[key]) % len(self.fields)
         else:
-            if len(key) == 1:
-                self._go_to_text()
-            self.fields[self._focus].key(key, replaces=has_just_come)
+            self.fields[self._focus].key(key)
             self.edited()
-
-    def _go_to_text(self) -> None:
-        if self.fields[self._focus].choices and self.takes_stray_text:
-            self._focus = list(self.fields).index(self.takes_stray_text)

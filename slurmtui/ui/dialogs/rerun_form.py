@@ -26,7 +26,8 @@ _MOST_REMARKS = 5
 class RerunForm(Form):
     def __init__(self, facts: Facts, send: Callable[["RerunForm"], None]) -> None:
         self.facts, self._send = facts, send
-        self._by_name = _fields(facts, propose(facts))
+        proposed = propose(facts)
+        self._by_name = _fields(facts, proposed)
         names = list(self._by_name)
         doubts = facts.sources[0].work.doubts
         first = next((name for name in ("options", "arguments") if name in doubts and name in names), "nodes")
@@ -40,6 +41,7 @@ class RerunForm(Form):
         self.choices, self.plan = Choices(), Plan()
         self._described: list[tuple[str, str]] = []
         self.edited()
+        self._asks = bool(unchanged.concerns or self.plan.concerns) or proposed != usual_choices(facts)
         if any(concern.kind == "guess" for concern in self.plan.concerns):
             self._focus = names.index(first)
         elif any(concern.kind == "variables" for concern in self.plan.concerns):
@@ -118,6 +120,15 @@ class RerunForm(Form):
 
     def more_hints(self) -> list[tuple[str, str]]:
         return [("^O", "notes" if self._shows_commands else "commands")]
+
+    def come_back(self) -> None:
+        """Open again after Enter, since what the user agreed to could not be done."""
+        self.closed, self._asks = False, True
+        self.edited()
+
+    def is_answer(self, key: str) -> bool:
+        """Enter on a form that warns of nothing and proposes nothing sends only what the user typed."""
+        return key == "enter" and bool(self._asks or self.plan.concerns or self.plan.refusals)
 
     def key(self, key: str) -> None:
         if key == "ctrl+o":

@@ -1,6 +1,7 @@
 """The form for editing pending jobs."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from slurmtui.control.changes import counted
 from slurmtui.control.edits import Edit, edit, plain_dependency
@@ -12,6 +13,7 @@ from slurmtui.rows.pending import why_waiting
 from slurmtui.rows.summary import resources
 from slurmtui.system.errors import BadInput, SlurmtuiError
 from slurmtui.ui.dashboard import Dashboard
+from slurmtui.ui.dialogs.dialog import Busy
 from slurmtui.ui.dialogs.form import Field, Form
 from slurmtui.ui.dialogs.job_lines import job_lines
 from slurmtui.ui.lines import Line, wrapped
@@ -86,14 +88,23 @@ class EditForm(Form):
         if wanted == Edit():
             self.error = "Nothing has been changed."
             return
-        self.busy, self.error = "Asking Slurm…", ""
-        self._ui.background(lambda: edit(self._ui.session, self._jobs, wanted), self._done, self._refused)
+        curtain = Busy(self.title, "Asking Slurm…", lambda: curtain.dismiss())
+        self._ui.wait_quietly(curtain)
+        self._ui.say("Asking Slurm…")
+        self._ui.background(
+            lambda: edit(self._ui.session, self._jobs, wanted),
+            partial(self._done, curtain),
+            partial(self._refused, curtain),
+        )
 
-    def _done(self, sentence: str) -> None:
-        self.dismiss()
+    def _done(self, curtain: Busy, sentence: str) -> None:
+        if self._ui.dialog is curtain:
+            self._ui.end_wait(curtain)
         self._ui.say(sentence)
 
-    def _refused(self, error: SlurmtuiError) -> None:
-        self.busy, self.error = "", str(error)
-        if self.closed:
+    def _refused(self, curtain: Busy, error: SlurmtuiError) -> None:
+        """What was typed after Enter counted on the change, so it is dropped."""
+        if self._ui.dialog is curtain:
+            self.error, self._ui.dialog, self._ui.footer.message = str(error), self, None
+        else:
             self._ui.say_error(error)

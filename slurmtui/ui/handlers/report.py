@@ -29,8 +29,10 @@ def laid_out(blocks: Sequence[Block]) -> Block:
 def report(ui: Dashboard, title: str, read: Callable[[], Sequence[Block]], every: float | None = None) -> None:
     """With `every`, ask again for as long as it is looked at."""
     dialog = ui.dialog = Text(title, paragraph("Asking Slurm…", "muted"))
+    dialog.is_loading = True
 
     def show(blocks: Sequence[Block]) -> None:
+        dialog.is_loading = False
         dialog.set_content(laid_out(blocks))
         if every:
             ui.app.set_timer(max(every, ui.session.settings.poll), ask)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import Literal
 
 from slurmtui.model.ids import brief_ids, parse_refs
@@ -20,9 +21,11 @@ from slurmtui.ui.dashboard import Dashboard, PendingRerun
 from slurmtui.ui.dialogs.dialog import Busy
 from slurmtui.ui.dialogs.rerun_form import RerunForm
 from slurmtui.ui.handlers.control import ask_to_cancel
+from slurmtui.ui.line_edit import Pasted
 from slurmtui.work.environment import describe
 
 GRACE = 5
+_END_OF_TYPING = ("enter", "escape", "/", ":")  # What follows these is no longer for the form.
 
 
 def rerun(ui: Dashboard) -> None:
@@ -88,7 +91,10 @@ class RerunInProgress:
         self.undo_depth = len(ui.undo)  # What is done after this is taken back before it.
         # What is typed for the form before it is there must not run as commands.
         self._curtain = Busy("Copy" if copying else "Rerun", self.notice, self.drop)
-        ui.dialog = self._curtain if with_form else None
+        if with_form:
+            ui.dialog = self._curtain
+        else:
+            ui.wait_quietly(self._curtain)
         ui.background(self._gather, self._planned, self._failed)
 
     @property
@@ -110,22 +116,28 @@ class RerunInProgress:
         facts, plan = result
         if not self.waiting:
             return
-        if not plan.orders and not (self._with_form and facts.sources):
+        if not plan.orders and not (self._wants_form and facts.sources):
             self._failed(Refused("; ".join(plan.refusals)))
-        elif self._with_form or plan.concerns or plan.blockers or facts.downstream:
+        elif self._wants_form or plan.concerns or plan.blockers or facts.downstream:
             self._open_form(facts)
         else:
             self._plan, self._due = plan, time.monotonic() + GRACE
             self._tick()
+            self._ui.end_wait(self._curtain)
+
+    @property
+    def _wants_form(self) -> bool:
+        """A user who expected r to ask may have typed for the form already, and that must not run as commands."""
+        typed = list(takewhile(lambda key: key not in _END_OF_TYPING, self._curtain.typed))
+        is_text = any(isinstance(key, Pasted) or not self._ui.has_action(key) for key in typed)
+        return self._with_form or typed[:1] in (["tab"], ["shift+tab"]) or is_text
 
     def _open_form(self, facts: Facts, remark: str = "") -> None:
         self._end()
         if self._ui.dialog or self._ui.prompt:  # Keys meant for something else must not land in it.
             self._ui.say(f"Not rerun yet: it needs a look first. Press {self._ui.key_name('rerun')} again.", "warning")
             return
-        self._ui.dialog = form = RerunForm(facts, self._form_sent)
-        while self._curtain.typed:
-            form.key(self._curtain.typed.pop(0))
+        self._ui.end_wait(self._curtain, RerunForm(facts, self._form_sent))
         if remark:
             self._ui.say(remark, "warning")
 
@@ -203,8 +215,8 @@ class RerunInProgress:
         ui = self._ui
         self._end()
         if form and not (ui.dialog or ui.prompt):
-            form.closed, ui.dialog = False, form
-            form.edited()
+            form.come_back()
+            ui.end_wait(self._curtain, form)
         ui.say(remark, "warning")
 
     def _report(self, outcome: Outcome, plan: Plan) -> None:
@@ -218,9 +230,13 @@ class RerunInProgress:
         ui.say(f"{outcome}{left_out}", "warning" if outcome.left or outcome.warnings or left_out else "text")
 
     def _failed(self, error: SlurmtuiError) -> None:
-        if self._stage != "over":
-            self._end()
-            self._ui.say_error(error)
+        if self._stage == "over":
+            return
+        has_keys_for_the_list = self._ui.dialog is self._curtain and not self._wants_form
+        self._end()
+        if has_keys_for_the_list:
+            self._ui.end_wait(self._curtain)
+        self._ui.say_error(error)
 
     def _end(self) -> None:
         self._stage = "over"

@@ -39,9 +39,8 @@ def theme(ui: Dashboard) -> None:
                     ui.background(lambda: save_choice(name, ui.session.settings.theme))
 
         if ui.dialog is curtain and not curtain.closed:
-            ui.dialog = Chooser("Theme", {name: (name, "") for name in themes}, choose, preview, ui.theme_name)
-            for key in curtain.typed:
-                ui.dialog.key(key)
+            items = {name: (name, "") for name in themes}
+            ui.end_wait(curtain, Chooser("Theme", items, choose, preview, ui.theme_name))
 
     ui.dialog = curtain = Busy("Theme", "Reading the themes…", lambda: curtain.dismiss())
     ui.background(read, offer)

@@ -16,7 +16,8 @@ from slurmtui.system.workers import screen_is_up
 from slurmtui.ui.canvas import Canvas
 from slurmtui.ui.cluster_view import ClusterView
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.key_reader import KeyWithEscape
+from slurmtui.ui.key_reader import EscapeBefore, KeyWithEscape
+from slurmtui.ui.line_edit import WITH_ALT
 from slurmtui.ui.palette import AsciiGlyphs, Palette, terminal_is_utf8
 from slurmtui.ui.viewer.rows import LogStyles
 from slurmtui.ui.viewer.view import LogView
@@ -48,6 +49,7 @@ class SlurmtuiApp(App[None]):
         self.dashboard.theme_name = theme_name
         self._title_shown = ""
         self._picture_due = False
+        self._shows_cursor = False
 
     def compose(self) -> ComposeResult:
         ui = self.dashboard
@@ -68,9 +70,21 @@ class SlurmtuiApp(App[None]):
             cluster.session.subscribe(subscriber)
         ui.size = self.size
         self._take_picture()
-        self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))  # `fg` finds the screen empty.
+        self.app_resume_signal.subscribe(self, self._resumed)
         self.set_interval(_CLOCK_TICK, ui.draw)
         self.call_after_refresh(_start_collecting)
+
+    def _resumed(self, _: object) -> None:
+        """`fg` finds the screen empty and the cursor hidden."""
+        self._shows_cursor = False
+        self.refresh(layout=True)
+
+    def post_display_hook(self) -> None:
+        """Textual has put the terminal's cursor at the caret, but always hides it."""
+        is_typing = self.dashboard.caret is not None
+        if is_typing != self._shows_cursor and self._driver and self.is_running and not self.is_headless:
+            self._shows_cursor = is_typing
+            self._driver.write("\x1b[?25h" if is_typing else "\x1b[?25l")
 
     def use_theme(self, theme: Theme) -> None:
         ui = self.dashboard
@@ -93,7 +107,11 @@ class SlurmtuiApp(App[None]):
 
     async def on_event(self, event: events.Event) -> None:
         # Keys go straight to the action table, in order, whatever has Textual's focus.
-        if isinstance(event, events.Key):
+        if isinstance(event, EscapeBefore) and self.dashboard.edits_with_alt(event.following):
+            self.dashboard.key(WITH_ALT[event.following])
+        elif isinstance(event, KeyWithEscape) and self.dashboard.edits_with_alt(event.character):
+            pass  # Done with its Esc.
+        elif isinstance(event, events.Key):
             printable = event.character if event.is_printable and event.key != "space" else None
             key = printable or event.key
             if isinstance(event, KeyWithEscape) and self._acts_at_once(key):

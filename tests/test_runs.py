@@ -263,14 +263,14 @@ def test_runs_are_compared_best_first_with_their_curves_and_spread(site):
     for last, accuracy in (("0.3", 0.9), ("nan", 0.1), ("0.1", 0.5)):
         site.add(steps(50, loss="1.0") + steps(100, loss=f"{last} acc {accuracy}", first=51), line=f"--to {last}")
     session = site.open()
-    by_loss, by_accuracy = (read_comparison(session, site.jobs, metric) for metric in (None, "acc"))
+    by_loss, by_accuracy = (read_comparison({session: site.jobs}, metric) for metric in (None, "acc"))
     assert [[entry.job.base for entry in each.entries] for each in (by_loss, by_accuracy)] == [[3, 1, 2], [1, 3, 2]]
     assert by_loss.spreads()["loss"][:2] == (2, pytest.approx(0.2))
     assert by_loss.table(14)[0].split() == ["JOB", "to", "loss"]
-    lines = ["".join(text for text, _ in line) for line in chart(read_curves(session, by_loss), 60, 10)]
+    lines = ["".join(text for text, _ in line) for line in chart(read_curves([session], by_loss), 60, 10)]
     assert (len(lines), max(map(len, lines)), lines[-2][-1]) == (10, 60, "1")
     with pytest.raises(BadInput, match="they have loss, acc"):
-        read_comparison(session, site.jobs, "f1")
+        read_comparison({session: site.jobs}, "f1")
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,14 @@
 """`slurmtui compare`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 from slurmtui.cli.arguments import JOB_HELP, Parser
 from slurmtui.system.errors import BadInput
-from slurmtui.system.text import clean, listed
+from slurmtui.system.text import clean
 
 if TYPE_CHECKING:
     from slurmtui.model.job import Job
@@ -37,22 +37,30 @@ def main(words: list[str], stack: ExitStack) -> int:
     args = parser().parse_intermixed_args(words)
     if not args.jobs and args.pin is None:
         raise BadInput("compare needs jobs or --pin; see slurmtui compare --help")
-    from slurmtui.cli.clusters import open_one
+    from slurmtui.cli.clusters import on_each, open_shares
+    from slurmtui.cli.pins import find_pin
     from slurmtui.cli.reading import print_json
     from slurmtui.session.comparing import read_comparison, read_curves
 
-    session, named = open_one(stack, args, args.jobs)
-    jobs = _named(session, named, alone=args.pin is None) if args.jobs else []
-    if args.pin is not None:
-        jobs = list({job.attempt: job for job in (*_of_pin(session, args.pin), *jobs)}.values())
-    comparison = read_comparison(session, jobs, args.metric, sort=args.pin is None or args.metric is not None)
+    shares = open_shares(stack, args, args.jobs)
+    pins = {} if args.pin is None else find_pin([share.session for share in shares], args.pin)
+
+    def jobs_on(session: "Session", words: list[str]) -> "tuple[Session, list[Job]]":
+        named = _named(session, words, alone=not pins and len(shares) == 1) if words else []
+        pinned = _of_pin(session, pins[session]) if session in pins else []
+        return session, list({job.attempt: job for job in (*pinned, *named)}.values())
+
+    found, status = on_each(shares, jobs_on)
+    jobs = dict(found)
+    comparison = read_comparison(jobs, args.metric, sort=args.pin is None or args.metric is not None)
+    clusters = {session.id_suffix: session.label for session in jobs}
     if args.json:
-        print_json(_as_object(comparison, session.label))
+        print_json(_as_object(comparison, clusters))
     elif args.csv:
-        _write_csv(comparison, session.label)
+        _write_csv(comparison, clusters)
     else:
-        print("\n".join(_lines(comparison, read_curves(session, comparison), with_spread=args.pin is not None)))
-    return 0
+        print("\n".join(_lines(comparison, read_curves(jobs, comparison), with_spread=args.pin is not None)))
+    return status
 
 
 def _named(session: "Session", words: Sequence[str], alone: bool) -> "list[Job]":
@@ -70,22 +78,19 @@ def _of_pin(session: "Session", name: str) -> "list[Job]":
     from slurmtui.store.pins import attempts_of, runs_of
     from slurmtui.store.records import base_of
 
-    store = session.store
-    store.actions.refresh()
-    if name not in (names := store.actions.items("pins")):
-        raise BadInput(f"there is no pin {name!r}" + (f"; there is {listed(sorted(names))}" if names else ""))
-    keys = runs_of(store, name)
+    keys = runs_of(session.store, name)
     session.name_jobs(map(base_of, keys))
     by_key = session.refresh(set(map(base_of, keys))).by_key if keys else {}
     known = [key for key in keys if str(base_of(key)) in by_key]
     return [job for key in known for job in attempts_of(key, by_key[str(base_of(key))].jobs)]
 
 
-def _as_object(comparison: "Comparison", cluster: str) -> dict[str, Any]:
+def _as_object(comparison: "Comparison", clusters: Mapping[str, str]) -> dict[str, Any]:
+    """`clusters` has the name for each suffix of an id."""
     runs = [
         {
             "id": entry.job.id,
-            "cluster": cluster,
+            "cluster": clusters[entry.id_suffix],
             "name": entry.job.name,
             "state": entry.job.state,
             "died": entry.job.died,
@@ -100,7 +105,7 @@ def _as_object(comparison: "Comparison", cluster: str) -> dict[str, Any]:
     return {"metric": comparison.metric, "runs": runs, "spread": spreads}
 
 
-def _write_csv(comparison: "Comparison", cluster: str) -> None:
+def _write_csv(comparison: "Comparison", clusters: Mapping[str, str]) -> None:
     import csv
 
     from slurmtui.cli.tables import csv_cell
@@ -111,7 +116,7 @@ def _write_csv(comparison: "Comparison", cluster: str) -> None:
     titles = [f"parameter.{name}" if name in taken else name for name in parameters]
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(csv_cell, (*fields, "nodes", *titles, *comparison.metrics)))
-    for run in _as_object(comparison, cluster)["runs"]:
+    for run in _as_object(comparison, clusters)["runs"]:
         cells = [*(run[field] for field in fields), " ".join(run["nodes"])]
         cells += [run["parameters"].get(name) for name in parameters]
         writer.writerow(map(csv_cell, (*cells, *map(run["metrics"].get, comparison.metrics))))

@@ -54,42 +54,50 @@ def main(words: list[str], stack: ExitStack) -> int:
         options.error("name the jobs")
     if args.off and has_terms:
         options.error("--off takes no --retry, --resume or --mail")
-    if args.wake or args.probe:
-        session = open_session(stack)
-    else:
-        from slurmtui.cli.clusters import open_one
-        from slurmtui.session.far_guard import guard_command
-
-        session, args.jobs = open_one(stack, args, args.jobs)
-        if far := guard_command(session, _as_words(args)):
-            from slurmtui.cli.run_there import run_there
-
-            return run_there(session.files.machine, far)
     if args.wake:
-        return _wake(session, args.wake)
+        return _wake(open_session(stack), args.wake)
     if args.probe:
         from slurmtui.guard.probe import run_probe
 
         partition, *sbatch_options = shlex.split(args.probe)
-        run_probe(session, partition, sbatch_options)
+        run_probe(open_session(stack), partition, sbatch_options)
         return 0
-    if not args.jobs:
+    from slurmtui.cli.clusters import in_turn, open_shares
+
+    shares = open_shares(stack, args, args.jobs)
+
+    def on_one(session: "Session", jobs: list[str]) -> int:
+        if len(shares) > 1:
+            print(f"On {session.label}:", flush=True)
+        return _on_cluster(session, jobs, args)
+
+    return in_turn(shares, on_one)
+
+
+def _on_cluster(session: "Session", jobs: list[str], args: "Namespace") -> int:
+    from slurmtui.session.far_guard import guard_command
+
+    if far := guard_command(session, _as_words(args, jobs)):
+        from slurmtui.cli.run_there import run_there
+
+        return run_there(session.files.machine, far)
+    if not jobs:
         return _list(session)
-    return _disarm(session, args.jobs) if args.off else _arm(session, args)
+    return _disarm(session, jobs) if args.off else _arm(session, jobs, args)
 
 
-def _as_words(args: "Namespace") -> list[str]:
+def _as_words(args: "Namespace", jobs: list[str]) -> list[str]:
     switches = [f"--{name}" for name in ("resume", "yes", "off") if getattr(args, name)]
     values = [f"--{name}={getattr(args, name)}" for name in ("retry", "mail") if getattr(args, name) not in (None, "")]
-    return [*switches, *values, "--", *args.jobs] if args.jobs else []
+    return [*switches, *values, "--", *jobs] if jobs else []
 
 
-def _arm(session: "Session", args: "Namespace") -> int:
+def _arm(session: "Session", words: list[str], args: "Namespace") -> int:
     from slurmtui.cli.reading import read_named
     from slurmtui.guard.arming import arm, propose
     from slurmtui.guard.policy import terms_of
 
-    jobs = [job for row in read_named(session, args.jobs) for job in row.jobs]
+    jobs = [job for row in read_named(session, words) for job in row.jobs]
     proposal = propose(session, jobs, terms_of(args.retry, args.resume), args.mail or "")
     for sentence in (*proposal.statements, *(doubt.text for doubt in proposal.doubts), *proposal.questions):
         say(sentence)

@@ -20,8 +20,18 @@ _LOWER_IS_BETTER = re.compile(r"(?i)loss|err|ppl|perplexity|time|latency|residua
 _WIDEST_CELL = 24
 
 
+class Runs(NamedTuple):
+    """The jobs of one cluster that are to be compared."""
+
+    picture: Picture
+    jobs: Sequence[Job]
+    now: float
+    id_suffix: str
+
+
 class Entry(NamedTuple):
     job: Job
+    id_suffix: str
     mark: tuple[str, str]
     state: str  # Or its share done.
     elapsed: int
@@ -69,7 +79,7 @@ class Comparison(NamedTuple):
         parameters = [[name, *(each.parameters.get(name, "") for each in entries)] for name in self.parameters]
         metrics = [[name, *(_metric(each, name) for each in entries)] for name in self.metrics]
         names = [["NAME", *(each.job.name for each in entries)]] if len({e.job.name for e in entries}) > 1 else []
-        ids = ["JOB", *(each.job.id for each in entries)]
+        ids = ["JOB", *(each.job.id + each.id_suffix for each in entries)]
         states = ["STATE", *(each.state for each in entries)]
         times = ["TIME", *(_clock(each.elapsed) for each in entries)]
         nodes = ["NODES", *(each.job.node_list for each in entries)]
@@ -85,9 +95,9 @@ class Comparison(NamedTuple):
         return ["".join(cells).rstrip() for cells in zip(*columns, strict=True)]
 
 
-def compare(picture: Picture, jobs: Sequence[Job], metric: str | None, now: float, sort: bool = True) -> Comparison:
-    siblings = Siblings(picture, among=jobs)
-    entries = [_entry(job, picture, siblings, now) for job in jobs]
+def compare(clusters: Sequence[Runs], metric: str | None, sort: bool = True) -> Comparison:
+    siblings = Siblings.across([(runs.picture, runs.jobs) for runs in clusters])
+    entries = [_entry(job, runs, own) for runs, own in zip(clusters, siblings, strict=True) for job in runs.jobs]
     uses = Counter(name for entry in entries for name in entry.metrics)
     if metric is not None and metric not in uses:
         known = f"; they have {listed(list(uses), 12)}" if uses else ""
@@ -95,17 +105,19 @@ def compare(picture: Picture, jobs: Sequence[Job], metric: str | None, now: floa
     metrics = sorted(uses, key=lambda name: (name != metric, name != "loss", -uses[name]))
     if metrics and sort:
         entries.sort(key=lambda entry: _rank(entry, metrics[0]))
-    return Comparison(entries, siblings.differing(jobs[0]), metrics)
+    return Comparison(entries, siblings[0].differing(clusters[0].jobs[0]), metrics)
 
 
-def _entry(job: Job, picture: Picture, siblings: Siblings, now: float) -> Entry:
+def _entry(job: Job, runs: Runs, siblings: Siblings) -> Entry:
+    picture = runs.picture
     progress, share = picture.run(job).progress, work_done(job, picture)
     state = "DIED" if job.died else short_state(job.state)
     return Entry(
         job,
+        runs.id_suffix,
         task_mark(job, picture.row_of(job), picture),
         state if share is None else percent(share),
-        job.used(now),
+        job.used(runs.now),
         siblings.parameters(job),
         dict(progress.metrics) if progress else {},
     )

@@ -37,6 +37,17 @@ class Siblings:
         self._differing: dict[Hashable, list[str]] = {}
         self._reported: dict[tuple[int, int], Run] = earlier._reported if earlier and has_same_rows else {}
 
+    @classmethod
+    def across(cls, groups: Sequence[tuple[Picture, Sequence[Job]]]) -> "list[Siblings]":
+        """One for each cluster's jobs, which are taken for siblings of the other clusters' too."""
+        parts = [cls(picture, among=jobs) for picture, jobs in groups]
+        runs = [part._run(job) for part in parts for job in part._among]
+        read = [picture.runs[job.attempt] for picture, jobs in groups for job in jobs if job.attempt in picture.runs]
+        differing = _differing(runs, read)
+        for part in parts:
+            part._differing[None] = differing
+        return parts
+
     def of(self, job: Job) -> list[Job]:
         """The job is among them, unless there are too many."""
         if self._among:

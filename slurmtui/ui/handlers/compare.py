@@ -23,8 +23,8 @@ def compare(ui: Dashboard) -> None:
 
     def choose(metric: str | None) -> None:
         def read() -> tuple[Comparison, Sequence[Curve]]:
-            comparison = read_comparison(ui.session, jobs, metric)
-            return comparison, read_curves(ui.session, comparison)
+            comparison = read_comparison({ui.session: jobs}, metric)
+            return comparison, read_curves([ui.session], comparison)
 
         ui.background(read, lambda found: dialog.show(*found), fail)
 

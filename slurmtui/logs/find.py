@@ -49,7 +49,7 @@ class Finder:
         self._extra_globs = [glob.replace("**", "*").replace("*", ANY) for glob in extra_globs]
         self._listings = Listings(store.files)
         self._origins = Origins(store, user)
-        self._submissions = Recent[tuple[Origin, Launcher | None]](4 * 1024**2, lambda kept: 4096 + len(kept[0].script))
+        self._submissions = Recent[tuple[Origin, Launcher | None]](1024**2, lambda kept: 4096 + len(kept[0].script))
         self._announced = Recent[set[int]](50_000, lambda ids: 50 + len(ids))
 
     def find(

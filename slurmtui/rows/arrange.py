@@ -14,7 +14,7 @@ from slurmtui.rows.columns import COLUMNS, fraction_done
 from slurmtui.rows.filters import filtered
 from slurmtui.rows.picture import Picture
 from slurmtui.rows.pipeline_rows import pipeline_folds
-from slurmtui.rows.row import NO_FATES, Row, folded, in_list_order, summed_up
+from slurmtui.rows.row import NO_FATES, Row, folded, in_list_order, merged_in, summed_up
 from slurmtui.rows.saved_actions import SavedActions, launch_title
 from slurmtui.rows.wording import has_failed_step
 from slurmtui.system.errors import BadInput
@@ -152,7 +152,7 @@ def _fold(rows: Sequence[Row], picture: Picture, alike: bool) -> Sequence[Row]:
     if alike:
         folds += _failure_folds(_left_by(folds, takewhile(attrgetter("flagged"), rows)), picture)
         folds += _completed_folds(_left_by(folds, islice(filter(_has_worked, rows), _MOST_FOLDED)), picture)
-    return in_list_order([*folds, *_left_by(folds, rows)]) if folds else rows
+    return merged_in(_left_by(folds, rows), folds) if folds else rows
 
 
 def _left_by(folds: Sequence[Row], rows: Iterable[Row]) -> list[Row]:
@@ -185,8 +185,8 @@ def _with_verdict(launch: Row, saved: SavedActions, uid: int) -> Row:
 
 def _failure_folds(flagged: Sequence[Row], picture: Picture) -> list[Row]:
     failures: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
-    for row in flagged:
-        if row.key not in picture.saved.bookmarks and all(job.ended for job in row.jobs):
+    for row in _may_fold(flagged, picture):
+        if all(job.ended for job in row.jobs):
             likenesses = {picture.finding(job).likeness for job in row.flagged}
             if len(likenesses) == 1:
                 failures[row.name, picture.family(row.jobs[0]), likenesses.pop()].append(row)
@@ -200,14 +200,18 @@ def _has_worked(row: Row) -> bool:
 
 
 def _completed_folds(completed: Sequence[Row], picture: Picture) -> list[Row]:
-    uses = Counter(row.name for row in completed)
     siblings: dict[tuple[str, str], list[Row]] = defaultdict(list)
-    for row in completed:
-        if uses[row.name] >= FOLD_FROM and row.key not in picture.saved.bookmarks:
-            siblings[row.name, picture.family(row.jobs[0])].append(row)
+    for row in _may_fold(completed, picture):
+        siblings[row.name, picture.family(row.jobs[0])].append(row)
     return [
         folded(f"alike:{key}", own[0].name, own, whole=True) for key, own in siblings.items() if len(own) >= FOLD_FROM
     ]
+
+
+def _may_fold(rows: Sequence[Row], picture: Picture) -> list[Row]:
+    """Going by names first spares parsing the submit lines of all the others."""
+    uses = Counter(row.name for row in rows)
+    return [row for row in rows if uses[row.name] >= FOLD_FROM and row.key not in picture.saved.bookmarks]
 
 
 def _by_id(row: Row) -> int:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from itertools import groupby
 from typing import NamedTuple
 
 from slurmtui.model.job import FAILURES, UNKNOWN, Attempt, Job
@@ -9,7 +10,7 @@ from slurmtui.model.snapshot import Records, Snapshot
 from slurmtui.rows.flags import Findings, Judge, is_troubled, with_fates
 from slurmtui.rows.picture import Picture
 from slurmtui.rows.pipeline_builder import PipelineBuilder
-from slurmtui.rows.row import Row, in_list_order, rows_of, summed_up
+from slurmtui.rows.row import Row, merged_in, rows_of, summed_up
 from slurmtui.rows.saved_actions import SavedActions
 from slurmtui.rows.successors import Successors, Works
 from slurmtui.rows.suspects import find_suspects
@@ -35,6 +36,7 @@ class RowBuilder:
         self._pipelines = PipelineBuilder()
         self._weighed: object = None  # What the successors were worked out from.
         self._picture = Picture()
+        self._ordered: list[Row] = []
 
     def update(
         self,
@@ -69,7 +71,7 @@ class RowBuilder:
         if snapshot.queue_whole_since:
             _doubt_whole_arrays(by_key, snapshot)
 
-        rows = in_list_order(row for row in by_key.values() if row.flagged or not is_guard_job(row.jobs[0]))
+        rows = self._ordered = self._in_order(by_key)
         unread = {row.name for row in successors.unread_works.values()}
         wanted = judge.missing | successors.unread_jobs | evidence.ids | saved.guards.unread(self._plain)
         wanted |= self._pipelines.wanted_ids(self._plain, snapshot.looked_up)
@@ -94,9 +96,17 @@ class RowBuilder:
         )
         unread_works = self._pipelines.wanted_works(works) | successors.unread_works
         suspects = _find_suspects(rows, picture, unread_works, now)
-        shown = [row for row in rows if row.ended_at >= picture.since or picture.shows(row)]
-        self._picture = picture._replace(rows=shown, suspects=suspects, wanted_works=list(unread_works.values()))
+        shown, older = _shown_and_older(rows, picture)
+        self._picture = picture._replace(
+            rows=shown, older=older, suspects=suspects, wanted_works=list(unread_works.values())
+        )
         return self._picture
+
+    def _in_order(self, by_key: Mapping[str, Row]) -> list[Row]:
+        before = self._picture.by_key
+        unchanged = [row for row in self._ordered if by_key.get(row.key) is row]
+        changed = [row for key, row in by_key.items() if before.get(key) is not row]
+        return merged_in(unchanged, [row for row in changed if row.flagged or not is_guard_job(row.jobs[0])])
 
     def _with_successors(self, row: Row, successors: Successors) -> Row:
         replaced = {job: successors.fates[job] for job in row.troubled if job in successors.fates}
@@ -125,15 +135,15 @@ class RowBuilder:
     def _take_records(
         self, jobs: Mapping[int, Records], extra: Mapping[int, Records], deaths: Mapping[Attempt, int]
     ) -> None:
-        changed = {base for _, base in deaths.items() ^ self._deaths.items()}
+        changed = [base for _, base in deaths.items() ^ self._deaths.items()]
         for old, new in zip(self._sources, (jobs, extra), strict=True):
             if old is not new:
-                changed.update(base for base, records in new.items() if old.get(base) is not records)
-                changed.update(old.keys() - new.keys())
+                changed += [base for base, records in new.items() if old.get(base) is not records]
+                changed += [base for base in old if base not in new]
         old_jobs, old_extra = self._sources
         self._sources, self._deaths = (jobs, extra), deaths
         with_deaths = set(deaths.values())
-        for count, base in enumerate(sorted(changed), start=1):
+        for count, (base, _) in enumerate(groupby(sorted(changed)), start=1):
             self._weighed = None
             if before := old_jobs.get(base) or old_extra.get(base):
                 for row in rows_of(before):
@@ -167,6 +177,16 @@ class RowBuilder:
             if job.state == "COMPLETED" or job.state in FAILURES or job.exit.bad:
                 for node in job.nodes:
                     self._outcomes[node, job.state != "COMPLETED" or job.died] += sign
+
+
+def _shown_and_older(rows: list[Row], picture: Picture) -> tuple[list[Row], list[Row]]:
+    shown, older, since = [], [], picture.since
+    for row in rows:
+        if row.ended_at >= since or picture.shows(row):
+            shown.append(row)
+        else:
+            older.append(row)
+    return shown, older
 
 
 def _find_suspects(rows: list[Row], picture: Picture, unread_works: dict[str, Row], now: float) -> dict[str, str]:

@@ -7,7 +7,7 @@ from slurmtui.launchers.verdict import handled_by
 from slurmtui.model.job import FAILURES, UNKNOWN, Attempt, Job
 from slurmtui.model.snapshot import Snapshot
 from slurmtui.rows.pending import never_starts
-from slurmtui.rows.row import Fate, Row, position, summed_up
+from slurmtui.rows.row import Fate, Row, placed, position, summed_up
 from slurmtui.rows.saved_actions import SavedActions, is_result
 from slurmtui.store.records import Attempts, Dismissal, Rerun
 
@@ -205,6 +205,8 @@ class Judge:
 
 def with_fates(row: Row, fates: Mapping[Job, Fate]) -> Row:
     """The troubled jobs that have no fate are flagged."""
+    if not (fates or row.fates):
+        return placed(row._replace(flagged=row.troubled), row.state, row.counts)
     return summed_up(row._replace(fates=fates, flagged=tuple(job for job in row.troubled if job not in fates)))
 
 

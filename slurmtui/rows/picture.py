@@ -22,6 +22,7 @@ class Picture(NamedTuple):
 
     snapshot: Snapshot = Snapshot()
     rows: Sequence[Row] = ()  # Flagged first, then running, pending and ended.
+    older: Sequence[Row] = ()  # Those from before the history, which are kept as evidence.
     by_key: Mapping[str, Row] = {}
     saved: SavedActions = SavedActions()
     findings: Findings = {}

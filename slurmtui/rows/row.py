@@ -1,6 +1,6 @@
 """A row: one submission, or several folded together, with the latest attempt of each of its jobs."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from operator import attrgetter
@@ -198,7 +198,11 @@ def summed_up(row: Row) -> Row:
         for job in row.jobs:
             state = row.latest(job).state if row.fates else job.state
             counts[state] = counts.get(state, 0) + job.weight
-    state = _overall_state(counts) if counts else first.state
+    return placed(row, _overall_state(counts) if counts else first.state, counts)
+
+
+def placed(row: Row, state: str, counts: Mapping[str, int] | None) -> Row:
+    """As `summed_up`, for a row whose jobs have been counted already."""
     if row.flagged:
         section, moment = FLAGGED, max(job.end or 0 for job in row.flagged)
     elif state in FINAL or not any(row.latest(job).in_queue for job in row.jobs):
@@ -216,6 +220,15 @@ def in_list_order(rows: Iterable[Row]) -> list[Row]:
     ordered = sorted(rows, key=lambda row: abs(row.jobs[0].base), reverse=True)
     ordered.sort(key=attrgetter("ended_at"), reverse=True)
     ordered.sort(key=attrgetter("section"))
+    return ordered
+
+
+def merged_in(ordered: list[Row], others: Sequence[Row]) -> list[Row]:
+    """Add rows to a list that is in order. Most polls change a few rows of many thousands."""
+    if len(others) > len(ordered) // 10:
+        return in_list_order([*others, *ordered])
+    for row in others:
+        insort(ordered, row, key=lambda each: (each.section, -each.ended_at, -abs(each.jobs[0].base)))
     return ordered
 
 

@@ -155,7 +155,7 @@ class Siblings:
         read = [each for each in jobs if each.attempt in runs][:MOST_SIBLINGS]
         unread = [each for each in jobs if each.attempt not in runs]
         unread = unread[:: 1 + len(unread) // _MOST_UNREAD]
-        return [each for each in (*read, *unread) if self._family_key(each) == key]
+        return [each for each in (*read, *unread) if each.base == job.base or self._family_key(each) == key]
 
     def _rows_named_as(self, job: Job) -> list[Row]:
         return self._rows_by_name().get(self._name_key(job), [self.picture.row_of(job)])[:MOST_SIBLINGS]
@@ -164,9 +164,7 @@ class Siblings:
         if self._namesakes is None:
             self._namesakes = defaultdict(list)
             picture, has_launches = self.picture, bool(self.picture.saved.launched)
-            has_hidden = len(picture.by_key) > len(picture.rows)
-            hidden = sorted(picture.by_key.keys() - {row.key for row in picture.rows}) if has_hidden else []
-            rows = [*picture.rows, *map(picture.by_key.__getitem__, hidden)]
+            rows = [*picture.rows, *picture.older]
             names = [self._name_key(row.jobs[0]) if has_launches else row.jobs[0].name for row in rows]
             uses = Counter(names)
             for name, row in zip(names, rows, strict=True):

@@ -70,6 +70,8 @@ class Background:
         self._has_caught_up = self._has_stopped = False
         self._looks = 0
         self._ends_asked_for: Sequence[Row] = ()
+        self._followed = Picture()  # Others publish too, so it may be older than the last one.
+        self._completed: Sequence[Job] = ()
         self._on_screen: Sequence[Job] = ()
         self._told: set[str] = set()
         self._started = time.monotonic()
@@ -141,7 +143,7 @@ class Background:
             self._runs.ask(self._on_screen, every=_LOOKS_APART / 2, first=True)
         every = max(self._settings.poll, _OFF_SCREEN_EVERY_RESTING if resting else _OFF_SCREEN_EVERY)
         self._runs.ask(running, every, most=LOOKS_A_MINUTE * _LOOKS_APART // 60)
-        self._ends_asked_for = ()  # Some are due for their second reading.
+        self._runs.ask(self._completed, every=inf)  # Some are due for their second reading.
         self._runs.wait([*self._on_screen, *running])
         if running and shows_progress:
             self._publisher.show_progress()
@@ -169,7 +171,8 @@ class Background:
     def _read_new_runs(self, picture: Picture) -> None:
         if picture.rows is not self._ends_asked_for:
             self._ends_asked_for = picture.rows
-            self._runs.ask(newest_completed(picture, self._poller.cluster.now()), every=inf)
+            self._completed = newest_completed(picture, self._poller.cluster.now())
+            self._runs.ask(self._completed, every=inf)
         snapshot = picture.snapshot
         if snapshot.loading or snapshot.accounting.error:
             return
@@ -185,7 +188,8 @@ class Background:
             not_before = self._started + _WAIT_FOR_SAVED_ACTIONS
         if started < not_before:
             return not_before - started
-        before, picture = self._publisher.picture, self._publisher.publish()
+        before, picture = self._followed, self._publisher.publish()
+        self._followed = picture
         if self._watches_all:
             self._follow_up(picture)
         if picture.snapshot is not before.snapshot or picture.rows is not before.rows:

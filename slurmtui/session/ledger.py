@@ -20,13 +20,17 @@ class Ledger:
         self._resizes = Resizes()
         self._corrections: dict[Attempt, dict[str, Any]] = {}  # From outside Slurm, for fields that it has lost.
         self.garbled: set[int] = set()  # Accounting's database may have put ? in their names or paths.
-        self._published: dict[int, Records] | None = None
+        self._is_published = False
 
     def published(self) -> Mapping[int, Records]:
-        """A copy that will not change: the same one until there is news."""
-        if self._published is None:
-            self._published = dict(self.jobs)
-        return self._published
+        """It will not change, and is the same one until there is news."""
+        self._is_published = True
+        return self.jobs
+
+    def _to_change(self) -> dict[int, Records]:
+        if self._is_published:
+            self.jobs, self._is_published = dict(self.jobs), False
+        return self.jobs
 
     def take_queue(self, jobs: Iterable[Job]) -> bool:
         """Take the whole queue. Return whether any job has come, gone or changed its state."""
@@ -71,8 +75,7 @@ class Ledger:
         for base in {base for base, jobs in self.jobs.items() if jobs[0].submit < before}.difference(keep):
             records = self.jobs[base]
             if all((job.end or job.submit) < before and not job.in_queue for job in records):
-                del self.jobs[base]
-                self._published = None
+                del self._to_change()[base]
                 self.unsettled -= {base, *(job.raw_id for job in records)}
         self._het_parts = {raw_id: job for raw_id, job in self._het_parts.items() if job.base in self.jobs}
         self._resizes.keep(self.jobs)
@@ -95,8 +98,7 @@ class Ledger:
     def _put(self, base: int, found: Iterable[Job]) -> None:
         records = tuple(map(self._resizes.at_full_size, map(self._corrected, found) if self._corrections else found))
         if records != self.jobs.get(base):
-            self.jobs[base] = records
-            self._published = None
+            self._to_change()[base] = records
         if self.unsettled:
             self.unsettled -= {base, *(job.raw_id for job in records if job.het_offset)}
         latest: dict[int, int] = {}  # Each raw id's last submit time, worked out only if some record is wanting.

@@ -136,7 +136,7 @@ class Publisher:
         return picture
 
     def _forget(self, before: Mapping[int, Records], now: Mapping[int, Records]) -> None:
-        gone = before.keys() - now.keys()
+        gone = [base for base in before if base not in now]
         for job in (job for base in gone for job in before[base]):
             for known in (self.findings, self.runs, self._deaths, self._warned):
                 known.pop(job.attempt, None)

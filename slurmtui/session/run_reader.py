@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -107,14 +107,10 @@ def running_jobs(picture: Picture) -> list[Job]:
 def newest_completed(picture: Picture, now: float) -> list[Job]:
     """Those that are read for a hidden death without anyone asking."""
     ended = (row for row in picture.rows if row.section == ENDED)
-    older = (row for row in picture.by_key.values() if 0 < row.ended_at < picture.since)
     rows = [*before_ended(picture.rows), *islice(ended, 2 * MOST_COMPLETED)]
     if len(rows) < 2 * MOST_COMPLETED and not picture.flags_since:
-        rows += older
-    jobs = {
-        job.attempt: job
-        for row in rows
-        for job in row.jobs
-        if job.state == "COMPLETED" and ran_a_script(job) and (job.end or now) > now - COMPLETED_SINCE
-    }
-    return sorted(jobs.values(), key=lambda job: job.end or now, reverse=True)[:MOST_COMPLETED]
+        rows += picture.older
+    completed = [job for row in rows for job in row.jobs if job.state == "COMPLETED"]
+    completed.sort(key=lambda job: job.end or now, reverse=True)
+    recent = takewhile(lambda job: (job.end or now) > now - COMPLETED_SINCE, completed)
+    return list(islice(filter(ran_a_script, recent), MOST_COMPLETED))

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from slurmtui.model.indices import Indices, parse_throttle
 from slurmtui.model.job import Job
-from slurmtui.slurm.fields import TOKEN, duration, exit_of, log_pattern, moment, number, same, table, tres, word
+from slurmtui.slurm.fields import TOKEN, duration, exit_of, log_pattern, number, same, table, tres, word
 from slurmtui.slurm.runner import TIMEOUT, Extras, Runner
 from slurmtui.system.errors import SlurmUnavailable
 
@@ -87,7 +87,10 @@ def parse_state(field: str) -> tuple[str, int | None]:
 
 # Jobs repeat array ids and times; one int for all saves a tenth of the memory.
 _shared = lru_cache(maxsize=4096)(int)
-_moment = lru_cache(maxsize=4096)(moment)
+
+
+def _moment(field: str) -> int | None:
+    return _shared(field) or None if field.isdecimal() else None
 
 
 def _parse_job(row: Sequence[str]) -> Job:

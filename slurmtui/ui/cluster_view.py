@@ -22,7 +22,7 @@ class ClusterView:
         self.picture, self.totals = Picture(), Totals()
         self.rows: Sequence[Row] = ()
         self.memory_warnings: dict[Attempt, str] = {}
-        self._siblings = Siblings(self.picture)
+        self.siblings = Siblings(self.picture)
         self._labels: dict[str, str] = {}  # By row.
 
     def take_picture(self, view: View) -> bool:
@@ -33,7 +33,7 @@ class ClusterView:
         if has_new_rows:
             self.totals = totals(self.picture)
         if has_new_rows or has_new_runs:
-            self._siblings, self._labels = Siblings(self.picture, self._siblings), {}
+            self.siblings, self._labels = Siblings(self.picture, self.siblings), {}
         if has_new_rows or (has_new_runs and (view.filter or view.sort == "progress")):
             self.arrange(view)
             return True
@@ -53,7 +53,7 @@ class ClusterView:
     def label(self, row: Row) -> str:
         """The parameters that tell a row from its siblings. For several jobs, those that they share."""
         if row.key not in self._labels:
-            self._labels[row.key] = self._siblings.label(row.jobs)
+            self._labels[row.key] = self.siblings.label(row.jobs)
         return self._labels[row.key]
 
 

@@ -58,8 +58,44 @@ SHOWN = {
     "a short bar within a long one": (bar(100, 1000) + "\n" + bar(3, 4, "Sampling: "), 0.1, None),
     "epochs without a total": (bar(5, 10, "Epoch 3: ", ", v_num=1, train_loss=0.5"), None, 0.5),
     "a bar that starts again": (bar(10, 10) + "\n" + bar(0, 10) + bar(4, 10), None, None),
+    "states glued together": ((bar(1, 50, pace=60) + bar(2, 50, pace=60)).replace("\r", "") + "killed\n", 0.04, None),
+    "thousands": ("step 12,000/48,000 | loss 2.1 | eta 3h\n", 0.25, 2.1),
+    "episodes": ("Episode 25/100 step 7/10 reward 3\n", 0.25, None),
+    "any count that rises": ("wrote 100/800 tiles\nwrote 200/800 tiles\n", 0.25, None),
+    "epochs in brackets": ("[2/4][50/100] loss 1.5\n", 0.375, 1.5),
+    "steps that stand where the epoch does": ("epoch 4/10 step 1750/5000 loss 1.5\n", 0.35, 1.5),
+    "few epochs, and steps without a total": ("Epoch 1/1\nstep 4500 loss 0.3\n", None, 0.3),
+    "an epoch ends in its validation": ("Epoch 1/4\ntrain loss: 0.3\nval loss: 0.5\n", 0.25, 0.3),
+    "folds in turn": ("Fold 1/4\nepoch 8/8 loss 0.2\nFold 2/4\nepoch 4/8 loss 0.5\n", 0.375, 0.5),
+    "a fold that may be one of many": ("Fold 2/4\nepoch 4/8 loss 0.5\n", None, 0.5),
+    "epochs that start again": ("epoch 8/8 loss 0.2\ndone\nepoch 1/8 loss 0.5\n", None, 0.5),
+    "a bar after the training's": (bar(90, 90, after=", loss=0.4") + "\n" + bar(20, 70), None, 0.4),
+    "a count far behind the steps": ("iter 3999 loss 2.5\n[11/24 10:00:00] done 11/5000. ETA=0:04:39\n", None, 2.5),
+    "training as a script's stage": ("[3/4] training\nloss 0.5\n", None, 0.5),
+    "terms and their total": ("step 9 | cls loss: 0.5 | box loss: 1.0 | total loss: 1.5\n", None, 1.5),
+    "terms without a total": ("step 9 d_loss=0.5 g_loss=1.0\n", None, None),
+    "terms on lines of their own": ("epoch 3\nGenerator loss: 1.2\nDiscriminator loss: 0.4\n", None, None),
+    "a single term": ("step 9 mse_loss=0.5\n", None, 0.5),
+    "an epoch's mean": (bar(9, 9, "Epoch 1/4: ", ", loss=0.9") + "\nTrain Loss: 0.7\n", 0.25, 0.7),
+    "a loss under a heading": ("step 9 loss 0.4\nRunning validation\nloss: 0.8\n", None, 0.4),
+    "a dev set": ("epoch 3 train: loss 0.3\nepoch 3 dev: loss 0.5\n", None, 0.3),
+    "a loss that is recalled": ("step 9 loss 0.4\nNew best model saved with loss: 0.8\n", None, 0.4),
+    "a bar that begins after the last loss": ("{'loss': 1.5}\n" + bar(0, 90) + bar(30, 90), None, 1.5),
+    "and goes on through the next": ("loss 2.5\n" + bar(0, 90) + bar(30, 90) + "\nloss 1.5\n", 1 / 3, 1.5),
+    "a validation that looks like training": (
+        "Epoch 1/4\n" + bar(90, 90, after=", loss=0.4") + "\n" + bar(5, 20, after=", loss=0.9"), 0.25, 0.4
+    ),
+    "epochs within rounds": ("Round 5/20\nepoch 1/2 loss 0.5\nRound 6/20\n", 0.3, 0.5),
 }  # fmt: skip
 NOT_PROGRESS = [
+    "Hello from process 1 of 16\nHello from process 2 of 16\n",
+    "[3/3] c++ a.o -shared -o fused.so\n",
+    bar(3, 8),
+    bar(500, 500, "Embedding: "),
+    bar(100, 400, "[3/10] Train: "),
+    "Retrying 1/5 in 3s\nRetrying 2/5 in 3s\n",
+    "done 70/100\ndone 60/100\ndone 70/100\ndone 80/100\n",
+    "wrote 600/750 tiles\nwrote 700/750 tiles\n",
     bar(1, 4, "Loading checkpoint shards: "),
     bar(1, 4, "Map (num_proc=8): "),
     bar(1, 2, "Sanity Checking DataLoader 0: "),
@@ -88,6 +124,16 @@ def test_the_jobs_parameters_give_lightning_its_total(read):
     text = bar(10, 10, "Epoch 0: ") + bar(0, 10, "Epoch 0: ")
     assert read(text, parameters={"trainer.max_epochs": "4"}).fraction == 0.25
     assert read(text + bar(5, 10, "Epoch 1: "), parameters={"max-epochs": "4"}).fraction == 0.375
+
+
+def test_a_job_that_was_given_its_fold_does_only_that_one(read):
+    assert read("Fold 2/4\nepoch 4/8 loss 0.5\n", parameters={"fold": "2"}).fraction == 0.5
+
+
+def test_several_losses_keep_their_names_and_are_still_watched_for_nan(read):
+    progress = read("".join(f"step {n} lr=0.1 d_loss=nan g_loss=1.5\n" for n in range(5)))
+    assert [name for name, _ in progress.metrics] == ["d_loss", "g_loss", "lr"]
+    assert progress.bad_loss.kind == "NaN"
 
 
 def test_the_epoch_and_loss_of_one_file_join_the_bar_of_another(read):

@@ -74,7 +74,7 @@ class Follower:
         if offset == log.size:
             return
         bookmark = log.position(log.size)
-        last_work = reader.last_work
+        last_work, reader.file = reader.last_work, path
         if offset == 0:
             self._read_head(log)
             self._read_first(path, log)
@@ -202,8 +202,8 @@ class Follower:
             needed=estimate.finish - self.started if estimate and self.started is not None else None,
             epoch=reader.epoch.number if reader.epoch else None,
             step=reader.current_step(),
-            metrics=frozen(reader.metrics),
-            losses=_evenly_spaced(self._losses),
+            metrics=frozen(reader.last_metrics()),
+            losses=_evenly_spaced(self._losses) if reader.has_one_loss() else (),
             bad_loss=reader.bad_loss if reader.stays_bad() else None,
             rhythm=self._gaps.rhythm((reader.work_lines >= 3 or self._loops) and share.fraction != 1, reader.paused),
         )

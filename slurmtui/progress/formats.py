@@ -30,6 +30,7 @@ class Scope(Enum):
     RUN = auto()
     EPOCH = auto()
     EITHER = auto()  # the whole run, unless the log shows that it is one loop of many
+    UNSURE = auto()  # a bare "3/10", which counts work only if it is seen to rise
     STAGES = auto()  # the whole run, in pieces so unequal that they say nothing of the time left
 
 
@@ -41,15 +42,18 @@ class Format(NamedTuple):
 
 
 _N = r"\d{1,12}"
-_COUNT = rf"(?<![\d./])(?P<done>{_N}) ?/ ?(?P<total>{_N})(?![\d/]|\.\d)"
+_BIG = rf"\d{{1,3}}(?:,\d{{3}}){{1,3}}\b|{_N}"  # may have commas between its thousands
+_COUNT = rf"(?<![\d./])(?P<done>{_BIG}) ?/ ?(?P<total>{_BIG})(?![\d/]|\.\d)"
+_NOT_A_DATE = r"(?!,? \d\d:\d\d:\d\d)"
 _COUNT_OR_OF = _COUNT.replace(" ?/ ?", "(?: ?/ ?| of | out of )")
 _REAL = r"\d{1,9}(?:\.\d{1,20})?"
 _CLOCK = r"(?:\d{1,4} days?, )?\d{1,5}(?::\d\d){1,2}"
 _SPAN = rf"{_CLOCK}|(?:{_REAL} ?(?:d|days?|h|hours?|m|min|minutes|s|sec|seconds)(?![a-z]) ?){{1,4}}"
 _PERCENT = r"(?<![\d.])(?P<percent>\d{1,3}(?:\.\d{1,9})?) ?%"
 _IS = r"[ :=#\[(]{0,4}"
-_EPOCH = r"(?<![a-z_/-])(?<!best )(?<!at )(?<!from )(?<!per )ep(?:och)?"
+_EPOCH = r"(?<![a-z_/-])(?<!best )(?<!at )(?<!from )(?<!for )(?<!per )ep(?:och)?"
 _STEP = r"(?<![a-z_/-])(?<!at )(?<!per )(?<!time )(?:global[_ ]step|step|iter|iteration)"
+_IN_EPOCH = rf"\[(?P<epoch>{_N})(?:/(?P<epochs>{_N}))?\] ?\[ ?{_COUNT}"
 _TQDM = rf"{_COUNT} \[(?P<elapsed>{_CLOCK})<(?:(?P<left>{_CLOCK})|\?)(?P<rate>[^,\]]{{0,9}},[^,\]]{{0,30}})?"
 
 # Lines come in lower case, with single spaces. Where two rows find the same thing, the upper one counts.
@@ -80,8 +84,11 @@ FORMATS = (
     Format(" ps.", rf"^(?P<steps>{_N}) steps, {_REAL} ps\."),
     Format("timing:", rf"timing: (?P<step>{_N}) cpu.{{0,100}}, (?P<left>{_REAL} hours) remaining"),
     Format("progressmeter", rf"{_PERCENT} {_REAL} [smhd] (?P<left>{_REAL} [smhd])$", Scope.RUN),
+    # ESPnet
+    Format("epoch started", rf"(?P<epoch>{_N})/(?P<epochs>{_N})epoch started"),
     # CTest, and the counters of build tools and shell scripts
     Format(" test ", rf"^{_COUNT} test #", Scope.STAGES),
+    Format("loss", rf"^\[ ?{_COUNT}\] [a-z]"),
     Format("] ", rf"^\[ ?{_COUNT}\] [a-z]", Scope.STAGES),
     Format("%] ", rf"^\[ ?{_PERCENT}\] ", Scope.STAGES),
     # OpenMMLab's time left is the run's, though its count is the epoch's.
@@ -89,15 +96,34 @@ FORMATS = (
     # Loops that people write themselves
     Format("ep", rf"{_EPOCH}s?{_IS}(?P<epoch>{_N})\]?(?: ?/ ?| of )\[?(?P<epochs>{_N})"),
     Format("ep", rf"{_EPOCH}(?:\(train\))?{_IS}(?P<epoch>{_N})(?![\d%]|\.\d)"),
-    Format("ep", rf"{_EPOCH}(?:\(train\))?{_IS}{_N}(?:/{_N})?[\]:, ]{{1,3}}[\[(]? ?{_COUNT}", Scope.EPOCH),
+    Format("ep", rf"{_EPOCH}(?:\(train\))?{_IS}{_N}(?:/{_N})?[\]:,| -]{{1,4}}[\[(]? ?{_COUNT}", Scope.EPOCH),
+    Format("][", _IN_EPOCH, Scope.EPOCH),
+    Format("] [", _IN_EPOCH, Scope.EPOCH),
+    Format("global", rf"global[_ ]step{_IS}{_COUNT_OR_OF}", Scope.RUN),
+    *(Format(word, rf"\b{word}{_IS}{_COUNT_OR_OF}", Scope.RUN) for word in ("episode", "round", "generation")),
     Format("batch", rf"\bbatch{_IS}{_COUNT_OR_OF}", Scope.EPOCH),
     Format("step", rf"{_STEP}s?{_IS}{_COUNT_OR_OF}"),
     Format("iter", rf"{_STEP}s?(?:\(train\))?{_IS}{_COUNT_OR_OF}"),
     Format("it ", rf"\bit {_COUNT}"),
     Format("progress", rf"\bprogress{_IS}(?:{_COUNT_OR_OF}|{_PERCENT})"),
-    Format("eta", rf"{_COUNT_OR_OF}.{{0,100}}\beta\b"),
-    Format("step", rf"{_STEP}{_IS}(?P<step>\d{{1,3}}(?:,\d{{3}}){{1,3}}\b|{_N})(?![\d%]|\.\d)"),
-    Format("iter", rf"{_STEP}{_IS}(?P<step>\d{{1,3}}(?:,\d{{3}}){{1,3}}\b|{_N})(?![\d%]|\.\d)"),
+    Format("eta", rf"{_COUNT_OR_OF}{_NOT_A_DATE}.{{0,100}}\beta\b"),
+    Format("step", rf"{_STEP}{_IS}(?P<step>{_BIG})(?![\d%]|\.\d)"),
+    Format("iter", rf"{_STEP}{_IS}(?P<step>{_BIG})(?![\d%]|\.\d)"),
+)
+# A line in no known format counts work only if its words say so, and do not speak of a score or an inner loop.
+ANY_COUNT = rf"(?<![a-z:-]){_COUNT_OR_OF}{_NOT_A_DATE}"
+WORK = (
+    r"\b(?:process(?:ed|ing)|completed?|done|finished|wrote|(?:generat|simulat|comput|analy[sz]|render)(?:ed|ing)"
+    r"|(?:frame|sample|image|item|replication|simulation|update)s?)\b"
+)
+NOT_WORK = (
+    r"acc|correct|score|pass|success|mem|[cg]pu|retr|attempt|train|batch|chunk|block|shard|layer|worker|thread"
+    r"|\d\]?:? ?[\[(] ?$|loss"
+)
+REPEAT_WORD = "fold|trial|round|seed|run|repeat|stage"
+REPEAT = (
+    rf"(?<!best )\b(?P<word>{REPEAT_WORD})[ :=#\[]{{0,3}}(?P<number>{_N})"
+    rf"(?:(?: ?/ ?| of )(?P<total>{_N}))?\b"
 )
 # Alone, this may be the time left of anything. It counts only beside a step or a count of the run.
 TIME_LEFT = rf"\b(?:eta|time left|time remaining|remaining time|remaining)[:= ]{{1,3}}(?P<left>{_SPAN})"
@@ -106,14 +132,22 @@ TIME_LEFT = rf"\b(?:eta|time left|time remaining|remaining time|remaining)[:= ]{
 CHORE = (
     r"load(?!er)|fetch|\bmap\b|\bfilter\b|tokeniz|generating \S+ split|resolving|captur|cach(?:e|ing)|scanning|casting"
     r"|preprocess|prepar|compil|saving|writing|extracting data|unzip|pars(?:e|ing)|grouping|packing|skipping"
+    r"|\bmap(?:50|@)|\breading|copying|initial|warm.?up(?!\))|(?:train|eval) dataset"
 )
 CHORE_RATE = r"\d ?[kmg]?i?b/s|examples/s|\bba/s|\dba/s"
-VALIDATION = r"(?<![a-z])(?:val|valid|validat[a-z]+|eval|evaluat[a-z]+|test|testing|sanity|predicting)(?![a-z])"
+VALIDATION = (
+    r"(?<![a-z])(?:val|valid|validat[a-z]+|eval|evaluat[a-z]+|test|testing|sanity|predicting|dev(?=:| set| loss))"
+    r"(?![a-z])"
+)
 EVALUATION = r"\b(?:eval|evaluat[a-z]+|testing|predicting)\b"  # may be all that a job does
 CHECKPOINT = r"\bsaving\b|checkpointing"
 # Words before a bar that say that it spans the run, or that it is one of many.
 WHOLE_RUN = r"\b(?:epochs?|steps|overall|total)\b[ :]*(?:\d+%|$)"
-ONE_OF_MANY = r"\bbatch(?:es)?\b[ :]*\d+%|\b(?:fold|trial|round|chunk|shard|seed|run)[ _:#]*\d+\b(?!%)"
+ONE_OF_MANY = (
+    r"\bbatch(?:es)?\b[ :]*\d+%|(?:^|[\[(])\d+/\d+[\]):]|^\d+\|\d+\|"
+    r"|(?<!best )\b(?:e|ep\.|fold|trial|round|chunk|shard|seed|run|train|training|task|layer|episode)"
+    r"[ _:#\[]*\d+\b(?![%.])"
+)
 
 
 @cache

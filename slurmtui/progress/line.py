@@ -15,7 +15,7 @@ from slurmtui.progress.metrics import find_metrics
 from slurmtui.system.errors import BadInput
 
 LONGEST_LINE = 2000
-_CURSOR_UP = b"\x1b[A"  # tqdm ends every state of a nested bar with this
+_CURSOR_UP = b"[A"  # tqdm ends every state of a nested bar with this, after an escape
 _STAMP = r"(\d{4})[-/](\d\d)[-/](\d\d)[ t_](\d\d):(\d\d):(\d\d)"
 
 
@@ -26,6 +26,7 @@ class Count(NamedTuple):
     label: str  # a bar's words, without numbers
     elapsed: float | None  # only bars have it
     left: float | None
+    has_loss: bool
 
     @property
     def share(self) -> float:
@@ -47,11 +48,18 @@ class Epoch(NamedTuple):
     ended: bool  # the line reports on the epoch, and does not announce it
 
 
+class Repeat(NamedTuple):
+    word: str  # such as "fold"
+    number: int
+    total: int | None
+
+
 @dataclass(slots=True)
 class Line:
     text: str
     count: Count | None
     epoch: Epoch | None
+    repeat: Repeat | None
     step: int | None
     steps: int | None
     left: float | None  # of the whole run
@@ -68,17 +76,13 @@ def read_line(raw: bytes, patterns: Sequence[str] = ()) -> Line:
     text = " ".join(written.lower().split())
     own = _match_users(written, patterns)
     found, scope, from_zero = _match_table(text, own)
-    count = _count(found, scope)
-    aside = not own and _is_aside(text, found)
+    count = _count(found, scope, "loss" in text) if found else _any_count(text)
+    aside = not own and _is_aside(text, found, counts=bool(found or count))
     step = _whole(found.get("step"))
 
     metrics = {}
-    if "loss" in text or "acc" in text:
+    if "loss" in text or "acc" in text or (found and not (aside or own or "error" in text)):
         metrics = find_metrics(text)
-    elif found and not (aside or own or "error" in text):
-        # Other output is often glued to the end of a bar.
-        end = text.find("]", len(found.get("label", ""))) if "elapsed" in found else -1
-        metrics = find_metrics(text[:end] if end > 0 else text)
     for name in own.keys() - GROUPS:
         if (value := _number(own[name])) is not None:
             metrics[name] = value
@@ -90,7 +94,8 @@ def read_line(raw: bytes, patterns: Sequence[str] = ()) -> Line:
         epoch = Epoch(number, _whole(found.get("epochs")), from_zero, ended)
     left = _left_of_run(text, found, count)
     steps, finish = _whole(found.get("steps")), _date(found.get("finish"))
-    return Line(text, count, epoch, step, steps, left, finish, metrics, aside, _CURSOR_UP in raw, bool(own))
+    nested = raw.rstrip().endswith(_CURSOR_UP) or b"\x1b" + _CURSOR_UP in raw
+    return Line(text, count, epoch, _repeat(text), step, steps, left, finish, metrics, aside, nested, bool(own))
 
 
 def timestamp(text: str) -> float | None:
@@ -130,12 +135,39 @@ def _match_table(text: str, own: dict[str, str]) -> tuple[dict[str, str], Scope,
         if counts:
             scope = its_scope
     # An epoch after a bar's count is only a remark. One before it names the loop.
-    if "elapsed" in found and "epoch" not in found.get("label", "") and "epoch" not in own:
+    is_remark = "elapsed" in found and "epochs" not in found and "epoch" not in found.get("label", "")
+    if is_remark and "epoch" not in own:
         found.pop("epoch", None)
     return found, scope, from_zero
 
 
-def _count(found: dict[str, str], scope: Scope) -> Count | None:
+def _any_count(text: str) -> Count | None:
+    """A line's only count, such as "processed 1200/2590 rows"."""
+    if "/" not in text and " of " not in text:
+        return None
+    counts = list(compiled(formats.ANY_COUNT).finditer(text, 0, 300))
+    if len(counts) != 1:
+        return None
+    label, after = text[: counts[0].start()], text[counts[0].end() :]
+    words = " ".join([label, *after.split()[:2]])
+    if not compiled(formats.WORK).search(words) or compiled(formats.NOT_WORK).search(label):
+        return None
+    if compiled(formats.NOT_WORK).match(after.lstrip()):
+        return None
+    return _count({**counts[0].groupdict(), "label": label}, Scope.UNSURE, "loss" in text)
+
+
+def _repeat(text: str) -> Repeat | None:
+    """Without a total, "seed 3" may be a rank's and "run 3" a name."""
+    if not compiled(formats.REPEAT_WORD).search(text):
+        return None
+    for found in compiled(formats.REPEAT).finditer(text):
+        if found["total"] or found["word"] in ("fold", "trial", "round"):
+            return Repeat(found["word"], int(found["number"]), _whole(found["total"]))
+    return None
+
+
+def _count(found: dict[str, str], scope: Scope, has_loss: bool) -> Count | None:
     done, total = _number(found.get("done")), _number(found.get("total"))
     if "percent" in found:
         done, total = _number(found["percent"]), 100
@@ -149,7 +181,7 @@ def _count(found: dict[str, str], scope: Scope) -> Count | None:
     if scope is Scope.EITHER:
         scope = _scope_by_words(label, "epoch" in found)
     words = compiled(r"[^a-z]+").sub("", label)[-40:]
-    return Count(done, total, scope, words, _seconds(found.get("elapsed")), left)
+    return Count(done, total, scope, words, _seconds(found.get("elapsed")), left, has_loss)
 
 
 def _scope_by_words(label: str, has_epoch: bool) -> Scope:
@@ -160,7 +192,7 @@ def _scope_by_words(label: str, has_epoch: bool) -> Scope:
     return Scope.RUN if compiled(formats.WHOLE_RUN).search(label) else Scope.EITHER
 
 
-def _is_aside(text: str, found: dict[str, str]) -> bool:
+def _is_aside(text: str, found: dict[str, str], counts: bool) -> bool:
     if "elapsed" in found:
         # A bar's metrics, such as val_loss, say nothing of what the bar is.
         words = found.get("label", "").partition("=")[0]
@@ -172,12 +204,12 @@ def _is_aside(text: str, found: dict[str, str]) -> bool:
             return False
     if compiled(formats.VALIDATION).search(words) or compiled(formats.CHECKPOINT).search(words):
         return "test #" not in words
-    return bool(found) and "loss" not in text and compiled(formats.CHORE).search(words) is not None
+    return counts and "loss" not in text and compiled(formats.CHORE).search(words) is not None
 
 
 def _validates(words: str) -> bool:
     """Whether the words before a loss head a validation's line, and are not just the start of "val loss"."""
-    return compiled(formats.VALIDATION + r"(?![_/-]| $| acc)").search(words) is not None
+    return compiled(formats.VALIDATION + r"(?![_/-]| ?$| acc)").search(words) is not None
 
 
 def _left_of_run(text: str, found: dict[str, str], count: Count | None) -> float | None:

@@ -14,11 +14,33 @@ class _Loop(NamedTuple):
     scope: Scope
 
 
+class _Tally(NamedTuple):
+    done: float
+    stride: float = 0
+    rises: int = 0
+    has_fallen: bool = False
+
+
 class Loops:
     """A loop that ends and starts again is an epoch's. One that goes on through epochs is the run's."""
 
     def __init__(self) -> None:
         self._loops: dict[tuple[str, float], _Loop] = {}
+        self._tallies: dict[tuple[str, float], _Tally] = {}
+
+    def is_under_way(self, count: Count) -> bool:
+        """Whether a bare count rises as a loop's does, and has further to go. A score goes up and down."""
+        key = (count.label, count.total)
+        tally = self._tallies.pop(key, _Tally(count.done))
+        stride = count.done - tally.done
+        if stride:
+            tally = _Tally(count.done, stride, tally.rises + 1, tally.has_fallen or stride < 0)
+        self._tallies[key] = tally
+        if len(self._tallies) > _MOST_LOOPS:
+            del self._tallies[next(iter(self._tallies))]
+        if tally.has_fallen or not tally.rises or tally.done + tally.stride > count.total:
+            return False
+        return tally.rises > 1 or tally.done % tally.stride == 0
 
     def judge(self, count: Count, epoch: int | None) -> Scope:
         if count.scope is not Scope.EITHER:
@@ -49,10 +71,21 @@ def same_loop(old: Count, new: Count) -> bool:
     return old.total == new.total and (old.label == new.label or old.done <= new.done)
 
 
+def is_validation_of(old: Count, new: Count) -> bool:
+    """A shorter loop of the same look, right after the training's has ended."""
+    return old.has_loss and old.share == 1 and old.label == new.label and new.total < old.total
+
+
 def replaces(old: Count, new: Count) -> bool:
     """Of two loops under way, the longer one is the run's."""
     if same_loop(old, new):
         return True
-    if new.scope is Scope.STAGES and old.scope is not Scope.STAGES:
+    if new.scope is Scope.STAGES or old.scope is Scope.STAGES:
+        return old.scope is Scope.STAGES
+    if is_validation_of(old, new) or (old.has_loss and not new.has_loss):
         return False
-    return old.share >= 0.99 or new.duration >= old.duration
+    if old.share >= 0.99 or old.scope is Scope.UNSURE:
+        return True
+    if old.scope is Scope.RUN and old.elapsed is None and new.scope is not Scope.RUN:
+        return False
+    return (new.duration, new.total) >= (old.duration, old.total)

@@ -27,15 +27,18 @@ _NOT_A_NAME = frozenset({"info", "debug", "warning", "error", "note", "wandb", "
 _EPOCHS = r"(?:train(?:er|ing)?\.)?(?:(?:max|num|n|total|train|num_train)_?)?epochs"
 _STEPS = r"(?:train(?:er|ing)?\.)?(?:max|num|n|total|train|max_train|num_train)_?(?:steps|iters?|iterations)"
 
+_FOLD = r"(?i)(?:\w+\.)?fold(?:[_-]?(?:id|idx|index))?"
+
 
 class Totals(NamedTuple):
     """How long the run is, for a log that counts without saying up to what."""
 
     epochs: int | None = None
     steps: int | None = None
+    one_fold: bool = False  # The job was told which fold to do.
 
     def or_else(self, other: "Totals") -> "Totals":
-        return Totals(self.epochs or other.epochs, self.steps or other.steps)
+        return Totals(self.epochs or other.epochs, self.steps or other.steps, self.one_fold or other.one_fold)
 
 
 def head_parameters(head: bytes) -> dict[str, str]:
@@ -65,7 +68,8 @@ def totals_in(parameters: Mapping[str, str]) -> Totals:
             epochs.add(int(value))
         elif compiled(_STEPS).fullmatch(name) or name == "training.steps":
             steps.add(int(value))
-    return Totals(epochs.pop() if len(epochs) == 1 else None, steps.pop() if len(steps) == 1 else None)
+    one_fold = any(compiled(_FOLD).fullmatch(name) and "/" not in value for name, value in parameters.items())
+    return Totals(epochs.pop() if len(epochs) == 1 else None, steps.pop() if len(steps) == 1 else None, one_fold)
 
 
 def _pairs(text: str) -> Iterator[tuple[str, str]]:

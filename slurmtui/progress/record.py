@@ -14,7 +14,7 @@ class Progress(NamedTuple):
     needed: float | None = None  # seconds from the job's start to the run's end
     epoch: int | None = None  # as the log numbers it
     step: int | None = None
-    metrics: tuple[tuple[str, float], ...] = ()  # the loss first
+    metrics: tuple[tuple[str, float], ...] = ()  # the loss first, then other losses
     losses: tuple[float, ...] = ()  # recent finite ones, oldest first
     bad_loss: BadLoss | None = None  # only once it has stayed so
     rhythm: Rhythm = Rhythm()
@@ -47,4 +47,4 @@ class Progress(NamedTuple):
 def frozen(metrics: dict[str, float]) -> tuple[tuple[str, float], ...]:
     """Use one NaN object everywhere, or two records with a NaN in them would never compare equal."""
     pairs = [(name, math.nan if math.isnan(value) else value) for name, value in metrics.items()]
-    return tuple(sorted(pairs, key=lambda pair: pair[0] != "loss"))
+    return tuple(sorted(pairs, key=lambda pair: (pair[0] != "loss", "loss" not in pair[0])))

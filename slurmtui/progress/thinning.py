@@ -1,5 +1,6 @@
 """Choosing the few lines of a log that are worth reading closely."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -7,10 +8,17 @@ MOST_SHAPES = 40
 _LAST_LINES, _REPEATS = 40, 10
 # Digits, signs, and what bars are drawn with. The bytes above ASCII hold tqdm's blocks.
 _VARYING = b"0123456789 \t\b.,+-#=>" + bytes(range(128, 256))
+# A bar ends in no newline, so what is printed next goes on its line. So does its next state, if a filter drops \r.
+_GLUED_BAR = re.compile(
+    rb"(?:it/s|s/it)(?:[^][\r\n]{0,400}+\[[^][\r\n]{0,40}\])?[^][\r\n]{0,400}+\](?!\x1b?\[A|[\r\n]|$)"
+)
 
 
 def split_lines(data: bytes) -> list[bytes]:
     """Lines, and each state of a bar as a line."""
+    data = data.replace(b"\b", b"\r")  # Keras rubs its bar out.
+    if b"it/s" in data or b"s/it" in data:
+        data = _GLUED_BAR.sub(rb"\g<0>\n", data)
     return [line for line in data.splitlines() if line.strip()]
 
 

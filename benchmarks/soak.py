@@ -82,7 +82,7 @@ class ListCluster:
     def queue(self, base=None):
         return [self.steady, *self.jobs]
 
-    def history(self, since, until=None, *, failures_only=False, names=()):
+    def history(self, since, until=None, *, failures_only=False, names=(), with_live=False):
         return [job for job in self.recorded.copy() if since <= job.end <= until]
 
     def ran_between(self, since, until):

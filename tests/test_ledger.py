@@ -85,3 +85,26 @@ def test_old_jobs_are_forgotten_unless_kept_live_or_lately_ended():
     ledger = after([live(base=4)], recorded(base=1), recorded(base=2), recorded(base=3, end=2000))
     ledger.forget(1000, keep={2})
     assert sorted(ledger.published()) == [2, 3, 4]
+
+
+@pytest.mark.parametrize("queue_first", [True, False])
+def test_live_records_give_submit_lines_and_add_no_job(queue_first):
+    ledger = Ledger()
+    if queue_first:
+        ledger.take_queue([live()])
+        assert ledger.lacks_submit_lines(since=100) and not ledger.lacks_submit_lines(since=101)
+    ledger.take_live_records([recorded("RUNNING", end=None), recorded("RUNNING", base=2, end=None)])
+    ledger.take_queue([live()])
+    assert {base: [(job.state, job.submit_line) for job in jobs] for base, jobs in ledger.jobs.items()} == {
+        1: [("RUNNING", "sbatch job.sh")]
+    }
+    assert not ledger.lacks_submit_lines(since=100) and not ledger.unsettled
+
+
+def test_what_was_published_never_changes():
+    ledger = after([live()])
+    published = ledger.published()
+    ledger.take_queue([live()])
+    assert ledger.published() is published
+    ledger.take_queue([live(base=2)])
+    assert list(published) == [1] and published[1][0].in_queue and list(ledger.published()) == [1, 2]

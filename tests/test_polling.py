@@ -54,6 +54,23 @@ def test_no_task_stays_live_after_accounting_overruled_a_stale_queue(lab, user, 
 
 
 @pytest.mark.releases
+def test_the_history_brings_the_arguments_of_queued_jobs(user, cluster):
+    script = user.write("job.sh", f"#!/bin/sh\n{GATE}\n")
+    running = user.sbatch(script, "--lr", "1")
+    waiting = user.sbatch("-p", "parked", script, "--lr", "2")
+    array = user.sbatch("-p", "parked", "-a", "0-9", script, "--lr", "3")
+    user.wait_state(running, "RUNNING")
+    until(lambda: sum(bool(job.submit_line) for job in cluster.look_up([running, waiting, array])) == 3)
+    poller, calls = Poller(cluster, history=3600), user.count_calls()
+    poller.read_queue()
+    poller.read_history()
+    lines = [job.submit_line[-6:] for base in (running, waiting, array) for job in poller.snapshot.jobs[base]]
+    assert lines == ["--lr 1", "--lr 2", "--lr 3"] and not poller.unsettled
+    poller.read_history()
+    assert [",PD,R" in " ".join(call) for call in calls.of("sacct")] == [True, False]
+
+
+@pytest.mark.releases
 def test_the_schedule_completes_each_failure_and_then_asks_only_the_queue(user, cluster):
     calls = user.count_calls()
     array = user.sbatch("-a", "0-2%2", "--wrap", f"{GATE}; exit $SLURM_ARRAY_TASK_ID")

@@ -1,5 +1,7 @@
 """From Slurm's records to flags and rows."""
 
+from random import Random
+
 import pytest
 
 from slurmtui.causes.finding import Finding
@@ -363,3 +365,20 @@ def test_a_flag_lasts_a_week_from_when_it_was_first_shown(store, monkeypatch, sh
         then.setattr("time.time", lambda: NOW - shown_days_ago * 86400)
         store.actions.put("flagged", {"1@": job.end})
     assert bool(draw(job, store=store).by_key["1"].flagged) == is_flagged
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rows_that_are_kept_up_to_date_are_those_that_a_fresh_start_gives(seed):
+    random, builder, jobs = Random(seed), RowBuilder(UID), {}
+    for changes in (300, 1, 5, 0, 100, 2):
+        jobs = dict(jobs)
+        for base in random.sample(range(1, 400), changes):
+            state = random.choice(["COMPLETED", "COMPLETED", "FAILED", "RUNNING", "PENDING", "gone"])
+            jobs.pop(base, None)
+            if state in ("RUNNING", "PENDING"):
+                jobs[base] = (queued(base, state, name=f"job{base}"),)
+            elif state != "gone":
+                jobs[base] = (ended(base, state, at=NOW - random.randrange(20) * 100, name=f"job{base}"),)
+        facts = Snapshot(jobs, history_since=0, history_wanted=1500), SavedActions(), {}, NOW, {}, {}
+        kept, fresh = builder.update(*facts), RowBuilder(UID).update(*facts)
+        assert kept.older and (kept.rows, kept.older) == (fresh.rows, fresh.older)

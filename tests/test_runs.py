@@ -60,7 +60,7 @@ class Site(DemoCluster):
     def look_up(self, numbers):
         return [job._replace(in_queue=False, queued=None) for job in self.jobs if job.base in numbers]
 
-    def history(self, since, until, failures_only=False, names=()):
+    def history(self, since, until, failures_only=False, names=(), with_live=False):
         ended = [job for job in self.jobs if job.end and since <= job.end <= until]
         return [job for job in ended if job.state != "COMPLETED" or not failures_only]
 

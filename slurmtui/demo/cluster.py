@@ -76,11 +76,19 @@ class DemoCluster:
             return {run.job.raw_id: run.excluded for run in self._runs if run.job.base == base and run.job.in_queue}
 
     def history(
-        self, since: float, until: float | None = None, *, failures_only: bool = False, names: Collection[str] = ()
+        self,
+        since: float,
+        until: float | None = None,
+        *,
+        failures_only: bool = False,
+        names: Collection[str] = (),
+        with_live: bool = False,
     ) -> list[Job]:
         with self._call("sacct", f"-Suts{int(since)}"):
             ended = [job for job in self._recorded() if job.end and int(since) <= job.end <= (until or job.end)]
-            return [job for job in ended if job.state in FAILURES or job.state == "CANCELLED" or not failures_only]
+            live = [job for job in self._recorded() if with_live and not job.end]
+            wanted = [job for job in ended if job.state in FAILURES or job.state == "CANCELLED" or not failures_only]
+            return wanted + live
 
     def ran_between(self, since: float, until: float) -> list[Job]:
         with self._call("sacct", "--state=R", f"-Suts{int(since)}"):

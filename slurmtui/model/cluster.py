@@ -73,9 +73,18 @@ class Cluster(Protocol):
         """The nodes that each record of a queued submission must avoid, by raw id."""
 
     def history(
-        self, since: float, until: float | None = None, *, failures_only: bool = False, names: Collection[str] = ()
+        self,
+        since: float,
+        until: float | None = None,
+        *,
+        failures_only: bool = False,
+        names: Collection[str] = (),
+        with_live: bool = False,
     ) -> list[Job]:
-        """Attempts that ended in a span of time. Failures include cancels. `names` is only a hint."""
+        """Attempts that ended in a span of time. Failures include cancels. `names` is only a hint.
+
+        `with_live` adds those that ran or were free to start in that time, and have not ended.
+        """
 
     def ran_between(self, since: float, until: float) -> list[Job]:
         """Attempts that ran at any moment in a span of time."""

@@ -50,11 +50,12 @@ class Evidence:
             self._poller.read_around(since, picture.since)
 
     def ask_submit_lines(self, jobs: Iterable[Job]) -> bool:
-        """Only accounting has the arguments of a live job that was not recorded. Return whether any is asked for."""
-        now, runs = time.monotonic(), self._publisher.picture.runs
+        """The history brings most, but not those of jobs that are held or wait for others. Return whether it asks."""
+        now, picture = time.monotonic(), self._publisher.picture
         if now < self._ask_lines_at:
             return False
-        lacking = {job.base for job in jobs if job.attempt in runs and runs[job.attempt].lacks_arguments}
+        missed = (job for job in jobs if not job.submit_line and job.submit < picture.snapshot.history_until)
+        lacking = {job.base for job in missed if picture.run(job).lacks_arguments}
         self._lines_asked = Counter({base: count for base, count in self._lines_asked.items() if base in lacking})
         # A job takes some seconds to reach accounting, so it gets a second chance.
         wanted = {base for base in lacking if self._lines_asked[base] < 2}

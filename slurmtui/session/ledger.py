@@ -16,6 +16,7 @@ class Ledger:
         self.unsettled: set[int] = set()  # Ids to ask accounting about, until it has their final records.
         self._queue: dict[int, list[Job]] = {}
         self._overruled: set[int] = set()  # By accounting, during an outage: the next queue is taken in full.
+        self._ahead_of_queue: dict[Attempt, Job] = {}  # Accounting's live records, if it was the first to answer.
         self._het_parts: dict[int, Job] = {}
         self._resizes = Resizes()
         self._corrections: dict[Attempt, dict[str, Any]] = {}  # From outside Slurm, for fields that it has lost.
@@ -45,9 +46,22 @@ class Ledger:
             self._het_parts |= {job.raw_id: job for job in new if job.het_offset}
             records = {job.attempt: _left(job) for job in self.jobs.get(base, ())}
             for job in new:
-                records[job.attempt] = _with_accounting(job, records.get(job.attempt))
+                recorded = records.get(job.attempt) or self._ahead_of_queue.get(job.attempt)
+                records[job.attempt] = _with_accounting(job, recorded)
             self._put(base, records.values())
+        self._ahead_of_queue = {}
         return moved
+
+    def take_live_records(self, jobs: Collection[Job]) -> None:
+        """They give queued jobs their submit lines. Accounting keeps some jobs running for ever, so they add no job."""
+        queued = {job.attempt for own in self._queue.values() for job in own}
+        self.take_accounting(job for job in jobs if job.attempt in queued)
+        self._ahead_of_queue = {job.attempt: job for job in jobs if job.attempt not in queued}
+
+    def lacks_submit_lines(self, since: float) -> bool:
+        """Whether a queued job that was submitted since then has none."""
+        recent = (base for base, jobs in self._queue.items() if jobs[0].submit >= since)
+        return any(not any(job.submit_line for job in self.jobs[base]) for base in recent)
 
     def take_accounting(self, jobs: Iterable[Job], queue_is_current: bool = True) -> None:
         if self._het_parts:

@@ -123,7 +123,7 @@ class Poller:
         with self._reporting("accounting"):
             if self._span and since < self._span[0]:
                 self._read_span(since, self._span[0])
-            self._read_span(max(since, min(self._span[1], now) - _OVERLAP) if self._span else since, now)
+            self._read_newest(max(since, min(self._span[1], now) - _OVERLAP) if self._span else since, now)
             self._span = since, now
             with self._lock:
                 until, ended_after = self._spared
@@ -134,6 +134,21 @@ class Poller:
                 cut = self._ledger.arrays_from_before(since)
             self.want(cut)
             self._update(history=wanted, history_since=since, history_until=now)
+
+    def _read_newest(self, since: float, now: float) -> None:
+        """Only accounting has a queued job's arguments. They come with the history, and so cost no call."""
+        with self._lock:
+            with_live = self._span is None or self._ledger.lacks_submit_lines(since)
+        live: list[Job] = []
+
+        def read_ended(since: float, until: float) -> list[Job]:
+            jobs = self.cluster.history(since, until, with_live=with_live)
+            live.extend(job for job in jobs if not (job.end or job.ended))
+            return [job for job in jobs if job.end or job.ended]
+
+        self._in_windows(since, now + _CLOCK_SLACK, read_ended)
+        with self._lock:
+            self._ledger.take_live_records(live)
 
     def read_since(self, since: float, failures_only: bool = False) -> None:
         with self._reporting("accounting"):

@@ -35,8 +35,11 @@ class Accounting:
         self._uid = uid
         self._fields: tuple[str, ...] = ()
 
-    def history(self, since: float, until: float, failures_only: bool, names: Collection[str]) -> list[Job]:
-        which = [f"--state={_FAILURES if failures_only else _ENDS}", f"-Suts{int(since)}", f"-Euts{int(until)}"]
+    def history(
+        self, since: float, until: float, failures_only: bool, names: Collection[str], with_live: bool = False
+    ) -> list[Job]:
+        states = (_FAILURES if failures_only else _ENDS) + (",PD,R" if with_live else "")
+        which = [f"--state={states}", f"-Suts{int(since)}", f"-Euts{int(until)}"]
         is_long = until - since > (2 * 86400 if failures_only else 3600)
         timeout = _LONG_HISTORY_TIMEOUT if is_long else TIMEOUT
         if not names or len(names) > _MOST_NAMES or not all(map(_PLAIN_NAME.fullmatch, names)):

@@ -74,9 +74,15 @@ class SlurmCluster:
         return queue.read_exclusions(self._runner, base)
 
     def history(
-        self, since: float, until: float | None = None, *, failures_only: bool = False, names: Collection[str] = ()
+        self,
+        since: float,
+        until: float | None = None,
+        *,
+        failures_only: bool = False,
+        names: Collection[str] = (),
+        with_live: bool = False,
     ) -> list[Job]:
-        return self._accounting.history(since, until or self.now() + 1, failures_only, names)
+        return self._accounting.history(since, until or self.now() + 1, failures_only, names, with_live)
 
     def ran_between(self, since: float, until: float) -> list[Job]:
         return self._accounting.ran_between(since, until)

@@ -11,9 +11,7 @@ from slurmtui.model.ids import JobRef
 from slurmtui.model.indices import Indices
 from slurmtui.model.job import Job
 from slurmtui.rows.columns import COLUMNS, fraction_done
-from slurmtui.rows.filters import filtered
 from slurmtui.rows.picture import Picture
-from slurmtui.rows.pipeline_rows import pipeline_folds
 from slurmtui.rows.row import NO_FATES, Row, folded, in_list_order, merged_in, summed_up
 from slurmtui.rows.saved_actions import SavedActions, launch_title
 from slurmtui.rows.wording import has_failed_step
@@ -128,7 +126,11 @@ def require_all(rows: Collection[JobRef], refs: Sequence[JobRef], user: str) -> 
 
 def arrange(picture: Picture, view: View, now: float) -> Sequence[Row]:
     rows = picture.rows if view.refs is None else in_list_order(rows_in_view(picture, view).values())
-    rows = _fold(filtered(rows, view.filter, picture, now), picture, alike=not view.sort)
+    if view.filter:
+        from slurmtui.rows.filters import filtered
+
+        rows = filtered(rows, view.filter, picture, now)
+    rows = _fold(rows, picture, alike=not view.sort)
     return in_view_order(rows, view, {"": picture}, now)
 
 
@@ -148,6 +150,8 @@ def _fold(rows: Sequence[Row], picture: Picture, alike: bool) -> Sequence[Row]:
     """Fold a launch, a pipeline, and siblings that completed or failed alike, so that live jobs stay in view."""
     folds = _launch_folds(rows, picture.saved, picture.uid)
     if alike and picture.pipelines.key_of:
+        from slurmtui.rows.pipeline_rows import pipeline_folds
+
         folds += pipeline_folds(_left_by(folds, rows), picture)
     if alike:
         folds += _failure_folds(_left_by(folds, takewhile(attrgetter("flagged"), rows)), picture)

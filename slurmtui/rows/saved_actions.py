@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from slurmtui.causes.finding import Finding
-from slurmtui.logs.patterns import escape
 from slurmtui.model.job import Attempt, Exit, Job
 from slurmtui.rows.guards import Guards
 from slurmtui.store.files import unique_name
@@ -168,6 +167,8 @@ def launch_title(launch: Launch) -> str:
 
 
 def _launch_record(number: int, launch: Launch) -> Job:
+    from slurmtui.logs.patterns import escape
+
     status = launch.status or 0
     return Job(
         base=number,

@@ -12,7 +12,6 @@ from slurmtui.rows.flags import has_failed
 from slurmtui.rows.picture import Picture
 from slurmtui.rows.row import Row, before_ended
 from slurmtui.rows.run import Run, ran_a_script
-from slurmtui.work.parameters import fit_to_show, work_parameters
 
 MOST_SIBLINGS = 1000  # That are compared: the first in the list.
 _MOST_UNREAD = 40
@@ -131,12 +130,14 @@ class Siblings:
         return run._replace(given=reported.given) if run else reported
 
     def _reported_parameters(self, job: Job) -> dict[str, str]:
+        if not job.submit_line:
+            return {}
+        from slurmtui.work.parameters import fit_to_show, work_parameters
+
         wildcards = wildcards_of(job)
         if wildcards is not None:
             return fit_to_show(wildcards)
-        if job.submit_line and ran_a_script(job):
-            return work_parameters(self.picture.work(job), job)
-        return {}
+        return work_parameters(self.picture.work(job), job) if ran_a_script(job) else {}
 
     def differing(self, job: Job) -> list[str]:
         """The names of the parameters that differ among its siblings."""

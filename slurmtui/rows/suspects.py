@@ -8,7 +8,6 @@ from slurmtui.model.job import Job
 from slurmtui.rows.flags import Findings
 from slurmtui.rows.row import Row
 from slurmtui.rows.saved_actions import SavedActions
-from slurmtui.work.parameters import named_values
 from slurmtui.work.record import Work
 
 _SEVERAL = 3
@@ -141,6 +140,8 @@ def _parameters_explain(failed: list[Job], siblings: list[Job], work_of: WorkOf)
 
 
 def _values(job: Job, work: Work) -> dict[str, str]:
+    from slurmtui.work.parameters import named_values
+
     values = {f"argument {at}": word for at, word in enumerate(work.arguments)}
     values |= dict(named_values([*work.arguments, *work.program.split()]))
     values |= {name: value or "" for name, value in work.given_variables.items()}

@@ -13,7 +13,6 @@ from slurmtui.session.poller import Poller
 from slurmtui.session.publisher import Publisher
 from slurmtui.session.saved_causes import CauseSaver
 from slurmtui.session.saved_flags import save_deaths, save_flags, save_progress
-from slurmtui.store.expiry import expire_if_due, is_scrubbed
 from slurmtui.store.store import Store
 from slurmtui.system.errors import CannotSave, NotAnswering, SlurmUnavailable
 from slurmtui.system.workers import workers
@@ -109,6 +108,8 @@ class Housekeeping:
     def _expire(self, store: Store) -> None:
         if time.monotonic() < self._expiry_due:
             return
+        from slurmtui.store.expiry import expire_if_due, is_scrubbed
+
         self._expiry_due = time.monotonic() + _EXPIRY_CHECKS_APART
         if not is_scrubbed(store):
             from slurmtui.work.migration import scrub

@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 
 from slurmtui.sbatch.options import value_of
-from slurmtui.work.parameters import script_parameters
 from slurmtui.work.record import Work
 
 
@@ -35,4 +34,6 @@ def is_same(first: Work, later: Work) -> bool:
         return True
     if not first.program:  # Scripts from standard input have nothing but their text in common.
         return first.script == later.script
+    from slurmtui.work.parameters import script_parameters
+
     return script_parameters(first.script) == script_parameters(later.script)

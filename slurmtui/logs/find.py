@@ -84,7 +84,16 @@ class Finder:
         places = self._places(job, attempts)
         patterns = (*self._patterns(job, places.origin), *places.origin.logs.outputs)
         shared = [pattern for pattern in patterns if WILD not in pattern and not is_unique(pattern, job)]
-        return [tidy(expand(pattern, places.job, self._user)) for pattern in shared]
+        return [tidy(path) for pattern in shared for path in self._on_either_host(pattern, places.job)]
+
+    def _on_either_host(self, pattern: str, job: Job) -> Iterator[str]:
+        """Before 26.05 %N is the host's name. That of a node which is this very machine need not be the node's."""
+        yield expand(pattern, job, self._user)
+        if "N" in letters(pattern):
+            yield expand(pattern, job, self._user, self._host())
+
+    def _host(self) -> str:
+        return self._files.machine.node_name.partition(".")[0]
 
     def _is_anothers(self, file: LogFile, places: LogFolders, writers: Writers) -> bool:
         """A loop may have rewritten the script for its next job, and the log's name with it."""
@@ -189,7 +198,7 @@ class Finder:
 
     def _candidates(self, pattern: str, job: Job, kept_aside: bool) -> Iterator[str]:
         """Lazily, since the first nearly always exists."""
-        yield expand(pattern, job, self._user)
+        yield from self._on_either_host(pattern, job)
         if not job.is_launch and (seen := self._store.saved_sighting(job)):
             yield expand(pattern, job._replace(name=seen.name or job.name), self._user, seen.batch_host)
         for other in other_readings(pattern, job, self._user):
@@ -208,8 +217,8 @@ class Finder:
 
         if "N" not in letters(pattern):
             return on("")
-        # Before 26.05 %N is the host's name, which need not be the node's.
-        return [path for node in job.nodes[:MOST_FILES] for path in on(node)] or (on(ANY) if has_id(pattern) else [])
+        by_node = [path for node in job.nodes[:MOST_FILES] for path in on(node)]
+        return by_node or on(ANY if has_id(pattern) else self._host())
 
     def _programs(self, places: LogFolders, kept_aside: bool) -> dict[str, Match]:
         job = places.job

@@ -9,6 +9,7 @@ from slurmtui import __version__
 from slurmtui.cli.arguments import Parser
 from slurmtui.cli.commands import COMMANDS
 from slurmtui.cli.listing import add_selection, list_jobs
+from slurmtui.settings.load import load_settings
 from slurmtui.system.errors import BadInput
 
 if TYPE_CHECKING:
@@ -31,8 +32,9 @@ def main(words: list[str], stack: ExitStack) -> int:
     if args.jobs and args.jobs[0].isalpha() and not os.path.isdir(args.jobs[0]):
         if args.jobs[0] in COMMANDS:
             raise BadInput(f"put the command before its options: slurmtui {args.jobs[0]} ...")
-        commands = ", ".join(filter(None, COMMANDS))
-        raise BadInput(f"{args.jobs[0][:60]!r} is not a job id or a folder, nor a command: {commands}")
+        if not (args.host or load_settings().hosts):  # A far host may have such a folder.
+            commands = ", ".join(filter(None, COMMANDS))
+            raise BadInput(f"{args.jobs[0][:60]!r} is not a job id or a folder, nor a command: {commands}")
     if not sys.stdout.isatty():
         return list_jobs(args, stack)
 

@@ -54,7 +54,7 @@ class Evidence:
         now, picture = time.monotonic(), self._publisher.picture
         if now < self._ask_lines_at:
             return False
-        missed = (job for job in jobs if not job.submit_line and job.submit < picture.snapshot.history_until)
+        missed = [job for job in jobs if not job.submit_line and job.submit < picture.snapshot.history_until]
         lacking = {job.base for job in missed if picture.run(job).lacks_arguments}
         self._lines_asked = Counter({base: count for base, count in self._lines_asked.items() if base in lacking})
         # A job takes some seconds to reach accounting, so it gets a second chance.
@@ -62,6 +62,8 @@ class Evidence:
         if wanted:
             self._lines_asked.update(wanted)
             self._ask_lines_at = now + _LINES_APART
+            # Those that are about to be read go in the same call, or their rows would wait for the next.
+            wanted |= {job.base for job in missed if job.attempt not in picture.runs}
         return self._poller.want(wanted, again=True)
 
     def read_works(self, store: Store) -> bool:

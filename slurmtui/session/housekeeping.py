@@ -13,6 +13,7 @@ from slurmtui.session.poller import Poller
 from slurmtui.session.publisher import Publisher
 from slurmtui.session.saved_causes import CauseSaver
 from slurmtui.session.saved_flags import save_deaths, save_flags, save_progress
+from slurmtui.store.expiry import expire_if_due, is_scrubbed
 from slurmtui.store.store import Store
 from slurmtui.system.errors import CannotSave, NotAnswering, SlurmUnavailable
 from slurmtui.system.workers import workers
@@ -21,8 +22,15 @@ _EXPIRY_CHECKS_APART = 600
 
 
 class Housekeeping:
-    def __init__(self, cluster: Cluster, poller: Poller, publisher: Publisher, evidence: Evidence) -> None:
-        self.chores: list[Callable[[], None]] = []
+    def __init__(
+        self,
+        cluster: Cluster,
+        poller: Poller,
+        publisher: Publisher,
+        evidence: Evidence,
+        chores: Sequence[Callable[[], None]],
+    ) -> None:
+        self._chores = chores
         self._cluster, self._poller, self._publisher, self._evidence = cluster, poller, publisher, evidence
         self._causes = CauseSaver()
         self._remembered_queue: Sequence[Job] = ()
@@ -42,7 +50,7 @@ class Housekeeping:
                 self._remembered_queue = queued
             if not (self._cluster.own and self._publisher.has_saved_actions):
                 return
-            for chore in self.chores:
+            for chore in self._chores:
                 chore()
             self.save_causes(store)
             self._save_flags(store, self._publisher.picture)
@@ -108,8 +116,6 @@ class Housekeeping:
     def _expire(self, store: Store) -> None:
         if time.monotonic() < self._expiry_due:
             return
-        from slurmtui.store.expiry import expire_if_due, is_scrubbed
-
         self._expiry_due = time.monotonic() + _EXPIRY_CHECKS_APART
         if not is_scrubbed(store):
             from slurmtui.work.migration import scrub

@@ -43,7 +43,7 @@ class Publisher:
         self._deaths: dict[Attempt, int] = {}  # Each with its submission's id.
         self._warned: dict[Attempt, Job] = {}
         self._has_new_runs = self._has_new_verdicts = False
-        self._cluster, self._poller = cluster, poller
+        self.cluster, self._poller = cluster, poller
         self._builder = RowBuilder(cluster.uid, strict)
         self._saved: SavedActions | None = None
         self._from_files: Mapping[int, Records] = {}
@@ -121,10 +121,10 @@ class Publisher:
         return picture
 
     def _build(self, snapshot: Snapshot, saved: SavedActions, findings: Mapping[Attempt, Finding]) -> Picture:
-        now = self._cluster.now()
+        now = self.cluster.now()
         if snapshot.jobs is not self.picture.snapshot.jobs:
             self._forget(self.picture.snapshot.jobs, snapshot.jobs)
-        self._builder.uid = self._cluster.uid  # A host that was down at the start says it only later.
+        self._builder.uid = self.cluster.uid  # A host that was down at the start says it only later.
         picture = self._builder.update(
             snapshot, saved, findings, now, self._outside_slurm, self.works, self._deaths, self._warned.values()
         )
@@ -145,8 +145,8 @@ class Publisher:
             self.works = {key: work for key, work in self.works.items() if key not in keys}
 
     def _gather_outside_records(self) -> None:
-        since = self._cluster.now() - max(OLDEST_NEWS + FLAG_LASTS, self._poller.snapshot.history_wanted)
-        launches = self._saved.failed_launches() if self._saved and self._cluster.own else {}
+        since = self.cluster.now() - max(OLDEST_NEWS + FLAG_LASTS, self._poller.snapshot.history_wanted)
+        launches = self._saved.failed_launches() if self._saved and self.cluster.own else {}
         recent = {base: jobs for base, jobs in launches.items() if jobs[0].submit > since or base in self.named}
         if (records := {**self._from_files, **recent}) != self._outside_slurm:
             self._outside_slurm = records

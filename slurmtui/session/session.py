@@ -11,13 +11,8 @@ from slurmtui.model.cluster import Cluster
 from slurmtui.model.ids import JobRef, parse_refs
 from slurmtui.model.job import Job, Step
 from slurmtui.rows.picture import Picture
-from slurmtui.session.cause_reader import CauseReader
-from slurmtui.session.evidence import Evidence
-from slurmtui.session.housekeeping import Housekeeping
 from slurmtui.session.poller import Poller
 from slurmtui.session.publisher import Publisher, Subscriber
-from slurmtui.session.run_reader import RunReader, newest_completed, running_jobs
-from slurmtui.session.saved_flags import save_ends_read
 from slurmtui.settings.values import Settings
 from slurmtui.store.location import cluster_name, open_store
 from slurmtui.store.store import Store
@@ -30,6 +25,7 @@ if TYPE_CHECKING:
     from slurmtui.session.background import Background
     from slurmtui.session.job_logs import JobLogs
     from slurmtui.session.made_outputs import MadeOutputs
+    from slurmtui.session.readers import Readers
     from slurmtui.session.run_logs import RunLogs
 
 _ASK_AGAIN_AFTER = 8
@@ -65,11 +61,10 @@ class Session:
         self._background: Background | None = None
         self._poller = Poller(cluster, history, self._note_news)
         self._publisher = Publisher(cluster, self._poller, strict)
-        self._evidence = Evidence(cluster, self._poller, self._publisher, catches_up=bool(history) and not strict)
-        self._causes = CauseReader(self._publisher.findings, self._diagnose, cluster.now, self._note_news)
-        self._runs = RunReader(self._publisher, lambda: self.run_logs, cluster.now, self._note_news)
-        self._housekeeping = Housekeeping(cluster, self._poller, self._publisher, self._evidence)
-        self.add_chore(self.read_made_outputs)
+        self._catches_up = bool(history) and not strict
+        self._chores: list[Callable[[], None]] = [self.read_made_outputs]
+        self._made_readers: Readers | None = None
+        self._readers_lock = threading.Lock()
 
     # What it is
 
@@ -108,6 +103,23 @@ class Session:
                     self._unanswered = str(error), time.monotonic() + _ASK_AGAIN_AFTER
                     raise
             return self._store
+
+    @property
+    def _readers(self) -> "Readers":
+        with self._readers_lock:
+            if self._made_readers is None:
+                from slurmtui.session.readers import Readers
+
+                self._made_readers = Readers(
+                    self._poller,
+                    self._publisher,
+                    self._catches_up,
+                    self._diagnose,
+                    lambda: self.run_logs,
+                    self._chores,
+                    self._note_news,
+                )
+            return self._made_readers
 
     @cached_property
     def logs(self) -> "JobLogs":
@@ -170,7 +182,7 @@ class Session:
         if wants_history and not accounting.ends_within(0.2):
             # Their causes are then read while accounting works. This call also finds an outage far sooner.
             self._poller.read_failures()
-            self._causes.ask(job for row in self._publisher.publish().rows for job in row.flagged)
+            self._readers.causes.ask(job for row in self._publisher.publish().rows for job in row.flagged)
         try:
             accounting.result()
             return self._with_evidence(numbers)
@@ -180,19 +192,19 @@ class Session:
             return self._publisher.publish()
 
     def _with_evidence(self, numbers: Collection[int]) -> Picture:
-        self._evidence.read_works(self.store)  # It may mend a job's name, by which its namesakes are sought.
+        self._readers.evidence.read_works(self.store)  # It may mend a job's name, by which its namesakes are sought.
         picture = self._publisher.publish()
-        if bare := self._evidence.without_nodes(numbers):
+        if bare := self._readers.evidence.without_nodes(numbers):
             self.logs.supply_recorded_nodes(bare)
             picture = self._publisher.publish()
         for _ in range(_MOST_ROUNDS):
-            self._evidence.ask_accounting()
+            self._readers.evidence.ask_accounting()
             if self._poller.has_wanted:
                 accounting = Future(self._poller.read_wanted)
                 if picture.troubled:
                     _ = self.logs  # Loaded while accounting works.
                 accounting.result()
-            elif not self._evidence.read_works(self.store):
+            elif not self._readers.evidence.read_works(self.store):
                 break
             picture = self._publisher.publish()
         return picture
@@ -224,12 +236,12 @@ class Session:
     def read_causes(self, jobs: Iterable[Job]) -> bool:
         """Return False if a file system did not answer for some."""
         jobs = list(jobs)
-        self._causes.ask(jobs, first=True)
-        answered = self._causes.wait(jobs)
+        self._readers.causes.ask(jobs, first=True)
+        answered = self._readers.causes.wait(jobs)
         if answered and jobs:
             self.read_made_outputs()
         self._publisher.publish()
-        self._housekeeping.save_causes(self.store)
+        self._readers.housekeeping.save_causes(self.store)
         return answered
 
     def read_made_outputs(self) -> None:
@@ -249,11 +261,11 @@ class Session:
         Take their rows from the new picture. Return False if a file system did not answer for some.
         """
         jobs, before = list(jobs), self.picture
-        self._runs.ask(jobs, every=0, first=True)
-        answered = self._runs.wait(jobs)
+        self._readers.runs.ask(jobs, every=0, first=True)
+        answered = self._readers.runs.wait(jobs)
         self._publisher.show_progress()
         if self._publisher.publish().troubled != before.troubled:
-            self._housekeeping.save_causes(self.store)
+            self._readers.housekeeping.save_causes(self.store)
             if not self._background:
                 with suppress(SlurmUnavailable):  # The snapshot then says so.
                     self._with_evidence(())
@@ -261,12 +273,15 @@ class Session:
 
     def read_recent_runs(self) -> bool:
         """As `read_runs`, for the live jobs and the newest completed ones, within the budget."""
+        from slurmtui.session.run_reader import newest_completed, running_jobs
+        from slurmtui.session.saved_flags import save_ends_read
+
         with suppress(SlurmUnavailable):
-            self._evidence.read_weekend()
+            self._readers.evidence.read_weekend()
         picture = self._publisher.publish()
         completed = newest_completed(picture, self.cluster.now())
         answered = self.read_runs([*running_jobs(picture)[:_MOST_RUNNING], *completed])
-        if answered and self._evidence.catches_up and self.cluster.own and not self.picture.snapshot.accounting.error:
+        if answered and self._catches_up and self.cluster.own and not self.picture.snapshot.accounting.error:
             with suppress(CannotSave):
                 save_ends_read(self.store, self.picture)
         return answered
@@ -287,7 +302,7 @@ class Session:
         """Read what a node's blame turns on: how the other jobs of these names failed, and their parameters."""
         namesakes = [row for row in self.picture.troubled if row.name in names][:_MOST_NAMESAKES]
         self.read_causes(job for row in namesakes for job in row.troubled)
-        self._evidence.read_works(self.store)
+        self._readers.evidence.read_works(self.store)
         return self._publisher.publish()
 
     def read_failed_steps(self, jobs: Iterable[Job], steps: Sequence[Step] | None = None) -> Picture:
@@ -310,11 +325,11 @@ class Session:
 
     def add_chore(self, chore: Callable[[], None]) -> None:
         """Have something done whenever the session tidies up."""
-        self._housekeeping.chores.append(chore)
+        self._chores.append(chore)
 
     def tidy(self) -> None:
         """Save what the controller will forget and which flags were shown, do the chores, and expire old records."""
-        self._housekeeping.tidy(self.store)
+        self._readers.housekeeping.tidy(self.store)
 
     def say(self, sentence: str) -> None:
         self._publisher.say(sentence)
@@ -323,10 +338,13 @@ class Session:
 
     def start(self, pace: Callable[[], float] | None = None, nodes: bool = True) -> "Background":
         """Keep the picture current until `stop`. A pace gives the seconds between polls."""
-        from slurmtui.session.background import Background, Parts
+        from slurmtui.session.background import Background
+        from slurmtui.session.schedule import Schedule
 
-        parts = Parts(self._poller, self._publisher, self._evidence, self._causes, self._runs, self._housekeeping)
-        self._background = Background(parts, self.settings, lambda: self.store, self.tick, pace, nodes)
+        schedule = Schedule(self._poller, self.settings.poll, pace, nodes)
+        self._background = Background(
+            self._poller, self._publisher, lambda: self._readers, self.settings, lambda: self.store, self.tick, schedule
+        )
         self._background.start()
         return self._background
 

@@ -305,3 +305,10 @@ def test_long_lines_take_no_longer_than_short_ones(why, piece):
         return time.process_time() - start
 
     assert seconds(200_000) < 0.2 + 3 * seconds(2000)
+
+
+@pytest.mark.parametrize("stray", ["SystemError: error return without exception set", "ValueError: bad row 3"])
+def test_an_exception_with_no_traceback_yields_to_the_one_that_ended_the_program(why, stray):
+    assert why(f"{WORK}{stray}\n{TRACEBACK}MemoryError\n").cause == "host-oom"
+    assert why(f"{WORK}{stray}\nloading\n{KEY_ERROR}").summary == "KeyError: 'lr'"
+    assert why(f"{WORK}{TRACEBACK}{stray}\n{KEY_ERROR}").evidence == stray

@@ -129,6 +129,8 @@ def _displaces(later: Mark, best: Mark) -> bool:
     if best.rule.grip == FATAL:
         # The job went on after one program died, and the next error is not of its making.
         return later.work - best.work >= FIRM and later.rule.grip == FATAL
+    if _is_stray(best) and later.frames and later.rule.grip == FATAL:
+        return True
     if later.work > best.work or later.recoveries > best.recoveries:
         return later.rule.grip >= best.rule.grip
     two_exceptions = best.rule.cause == later.rule.cause == "exception" and best.rule.rank == ROOT
@@ -138,6 +140,12 @@ def _displaces(later: Mark, best: Mark) -> bool:
     survivable = best.rule.grip == SOFT or best.rule.cause != "exception"
     unrelated = later.rule.cause not in _LEADS_TO.get(best.rule.cause, (later.rule.cause,))
     return later.rule.grip == FATAL and survivable and unrelated and not best.traced
+
+
+def _is_stray(mark: Mark) -> bool:
+    """Python prints a traceback with an exception that ends it, so one that stands alone was only mentioned."""
+    is_pythons = compiled(r"[A-Z]\w+: ").match(mark.text) is not None  # Java's have dots, and their frames below.
+    return mark.traced and is_pythons and not mark.frames and mark.rule.cause == "exception"
 
 
 def _is_after_effect(later: Mark, best: Mark) -> bool:

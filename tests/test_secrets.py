@@ -100,6 +100,74 @@ def test_a_command_as_text_as_words_and_wrapped(command, hidden):
     assert Hider({}).words([f"--wrap={command}"]) == [f"--wrap={hidden}"]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "api_key = '@'",
+        'db.password   =   "@"  # for the test database',
+        "password = @",
+        "password = @ horse battery",
+        "aws_secret_access_key = @\r",
+        "password =@",
+        "password= @",
+        "os.environ['WANDB_API_KEY'] = '@'",
+        'os.environ["HF_TOKEN"]="@"',
+        'TOKEN: str | None = r"""@"""',
+        "login(user = 'ada', password = '@')",
+        "  password: @",
+        "  - api_key: '@'",
+        "token: @ # mine",
+        "{user: ada, password: '@'}",
+        '{"password" : "@"}',
+        "password <- '@'",
+        "'password' => '@',",
+        "API_KEY := @",
+        "12:00:01 INFO using token: @ for ada",
+    ],
+)
+def test_a_setting_in_any_language(line):
+    text = f"[main]\n{line}\nlr = 1\n".replace("@", RANDOM)
+    for certain in (False, True):
+        hider = Hider({}, certain)
+        hidden = hider.text(text)
+        assert RANDOM not in hidden and "horse" not in hidden and hidden.endswith("\nlr = 1\n")
+        assert reveal(hidden, hider.secrets) == text and redact(hidden) == hidden
+    assert "hunter2" not in redact(line.replace("@", "hunter2")) or "INFO" in line
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "password = getpass()",
+        "password = args.password",
+        "password = db_password",
+        "token = os.environ['HF_TOKEN']",
+        "password = None",
+        "self._password = password",
+        "self.user, self.password = user, password",
+        "password = first if first else second",
+        "if password == 'x':",
+        'password = "${DB_PASSWORD}"',
+        "password: {{ vault.password }}",
+        "password: ${oc.env:PASSWORD}",
+        "def login(password: str, token: str):",
+        "    password: str",
+        "key = 'val_loss'",
+        "max_tokens: 512",
+        "eos_token = '</s>'",
+        "token_file = /home/ada/token",
+        "password:\n  file: x",
+        '[ "$PASSWORD" = "" ]',
+        "TOKEN= python train.py",
+        "SyntaxError: unexpected token: foo",
+        "KeyError: 'a1b2c3d4e5f6a7b8'",
+        "sshpass: command not found",
+    ],
+)
+def test_code_and_prose_are_no_setting(line):
+    assert redact(line) == line
+
+
 def test_a_secret_is_named_for_the_variable_that_holds_it_and_never_for_another():
     hider = Hider({"MINE": "long-enough-1", "TOKEN": "another-value", "HEADER": "x long-enough-1", "N": "1"})
     hidden = hider.words(["long-enough-1", "--password", "long-enough-1", "--token", "third", "another-value"])
@@ -133,7 +201,8 @@ def test_no_text_takes_quadratic_time():
     from slurmtui.system.privacy import Hider
     resource.setrlimit(resource.RLIMIT_CPU, (40, 40))
     units = ["a", "key=", "key='", '--key "', "://", "://a:", "eyJ", "sk-", "sk-.", "curl ", "-a ", " ", "token=a,",
-             "-----BEGIN PRIVATE KEY-----", "1:A", "--key \\\\", "key=A,", "{secret:", "?sig=", "'key': "]
+             "-----BEGIN PRIVATE KEY-----", "1:A", "--key \\\\", "key=A,", "{secret:", "?sig=", "'key': ",
+             "key = ", "key: ", "key = '", "key = a.", "key: a = ", "key = \\"\\\\"]
     many = " ".join(f"token=v{n}-xxxxx" for n in range(20_000))
     for text in [*(unit * (300_000 // len(unit)) for unit in units), many]:
         Hider({}).words([text])

@@ -5,12 +5,12 @@ import os
 import select
 import shutil
 import stat
-import subprocess
 import termios
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
+from slurmtui.recording.launch_log import LaunchLog
 from slurmtui.slurm.foreground import Foreground, write_all
 
 _LONGEST_LINE = 8192
@@ -25,10 +25,9 @@ def is_pipe(descriptor: int) -> bool:
 class Stream:
     """One output of the launcher. On a terminal it is a terminal too, so that it is coloured and unbuffered."""
 
-    def __init__(self, shown_on: int, log: str, on_line: Callable[[str], None]) -> None:
+    def __init__(self, shown_on: int, log: LaunchLog, on_line: Callable[[str], None]) -> None:
         self.shown_on = shown_on
-        self.log = os.open(log, os.O_WRONLY | os.O_APPEND)
-        self.trouble = ""
+        self.log = log
         self._on_line = on_line
         self._unfinished = b""
         self._mid_line = False
@@ -44,12 +43,9 @@ class Stream:
         return bool(data)
 
     def take(self, data: bytes) -> None:
-        try:
-            write_all(self.log, b"" if self.trouble else data)
-        except OSError as error:
-            self.trouble = error.strerror or "no reason given"
         with suppress(OSError):  # The launcher goes on when its reader or terminal has gone.
             write_all(self.shown_on, data)
+        self.log.add(data)
         self._mid_line = not data.endswith(b"\n") if data else self._mid_line
         *lines, rest = (self._unfinished + data).replace(b"\r", b"\n").split(b"\n")
         self._unfinished = rest[-_LONGEST_LINE:]
@@ -58,16 +54,10 @@ class Stream:
 
     def finish(self) -> None:
         """End the last line, so that what slurmtui prints next starts a new one."""
+        self.log.flush()
         self._on_line(os.fsdecode(self._unfinished))
         with suppress(OSError):
             write_all(self.shown_on, b"\n" if self._mid_line else b"")
-
-    def hand_over(self) -> None:
-        """Leave a reader for what the launcher left running, which would otherwise die at its next write."""
-        with suppress(OSError):
-            subprocess.Popen(
-                ["cat"], stdin=self.ours, stdout=self.log, stderr=subprocess.DEVNULL, cwd="/", start_new_session=True
-            )
 
 
 def _terminal_like(descriptor: int) -> tuple[int, int] | None:
@@ -102,10 +92,10 @@ def run(command: Sequence[str], environment: Mapping[str, str], stdout: Stream, 
         if not child.running:
             deadline = min(deadline, time.monotonic() + _GRACE)
     status = child.wait()
-    for stream in streams.values():
-        stream.hand_over()
     stdout.finish()
     stderr.finish()
+    for stream in streams.values():
+        stream.log.hand_over(stream.ours)
     return status, bool(streams)
 
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from slurmtui.logs.escapes import make_safe
 from slurmtui.recording import capture, stand_in
 from slurmtui.recording.handled import note_handled
+from slurmtui.recording.launch_log import LaunchLog
 from slurmtui.recording.tracker import Tracker
 from slurmtui.session.session import Session
 from slurmtui.slurm.foreground import write_all
@@ -39,7 +40,8 @@ def launch(session: Session, command: Sequence[str], pin: str | None) -> int:
             raise
         logs = [os.devnull, os.devnull]
     started = int(session.cluster.now())
-    record = Launch(privacy.Hider(environment).words(command), os.getcwd(), started, logs[0], logs[1])
+    hider = privacy.Hider(environment)
+    record = Launch(hider.words(command), os.getcwd(), started, logs[0], logs[1])
     _save(store, number, record)
 
     tracker, tail = Tracker(session, number, started), deque[str](maxlen=_TAIL_LINES)
@@ -49,8 +51,9 @@ def launch(session: Session, command: Sequence[str], pin: str | None) -> int:
         if line.strip():
             tail.append(line)
 
+    stdout, stderr = (LaunchLog(os.open(path, os.O_WRONLY | os.O_APPEND), hider) for path in logs)
     # A pipe gets nothing but the ids, so that `slurmtui wait -` can read it whatever the launcher prints.
-    streams = capture.Stream(2 if capture.is_pipe(1) else 1, logs[0], on_line), capture.Stream(2, logs[1], on_line)
+    streams = capture.Stream(2 if capture.is_pipe(1) else 1, stdout, on_line), capture.Stream(2, stderr, on_line)
     status, lingers = capture.run(command, environment, *streams)
     ended, ids = int(session.cluster.now()), None
     try:
@@ -64,7 +67,7 @@ def launch(session: Session, command: Sequence[str], pin: str | None) -> int:
     if status == 0 and ids:
         note_handled(session, number, command, ids)
     with suppress(OSError):  # The terminal may have gone, and the reader of the ids not.
-        _warn_of_unsaved(store, streams)
+        _warn_of_unsaved(store, [stdout, stderr])
         _remark_on_jobs(session, tracker, pin)
         if status or not ids:
             _report_failure(status, bool(ids), tail, "" if os.devnull in logs else f"launch-{number}")
@@ -105,10 +108,10 @@ def _prepare(folder: Folder, number: int, pin: str | None, environment: dict[str
     return [folder.file(name) for name in _LOGS]
 
 
-def _warn_of_unsaved(store: Store, streams: Sequence[capture.Stream]) -> None:
+def _warn_of_unsaved(store: Store, logs: Sequence[LaunchLog]) -> None:
     for problem in store.problems:
         say(f"warning: {problem}")
-    for trouble in {stream.trouble for stream in streams if stream.trouble}:
+    for trouble in {log.trouble for log in logs if log.trouble}:
         say(f"warning: its log was cut short: {trouble}")
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, islice
 
-from slurmtui.system.secret_kinds import Says, Secret, by_name, by_shape, name_says
+from slurmtui.system.secret_kinds import Says, Secret, by_name, by_shape, looks_random, may_name_a_secret, name_says
 
 SHORTEST = 8  # A shorter value, such as "1" or "true", also turns up by chance in other text.
 _MOST_SOUGHT = 200  # Each known value costs a pass over the text.
@@ -15,6 +15,7 @@ _LONGEST_RESCANNED = 200
 
 # `re` compiles these when they are first used. No group is possessive: Python 3.11.2 gets those wrong.
 _PLACEHOLDER = r"\{secret:(\w+)\}"
+_COLOUR = r"\x1b\[[0-9;:]*[mK]"
 _OPTION = r"(--?[A-Za-z][\w.-]{0,99}+)(?:[ \t]|\\\n)+(?![-\s\\])"  # --name value
 _ASSIGNMENT = r"""([\w.-]{1,100}+)(?:=|\\?["']:[ ]*+|:[ ])"""  # name=value, "name": value, Header-Name: value
 _SETENV = r"setenv[ \t]++(\w{1,100}+)[ \t]++"
@@ -23,6 +24,15 @@ _QUOTED = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*")+"""
 # A comma ends a value only where a list such as that of --export goes on.
 _INNER_COMMA = r",(?!\w++=|[A-Z_][A-Z_0-9]*+(?![^,\s])|\s|$)"
 _UNQUOTED = rf"""(?:\\["'])?((?:[^\s'"\\,;&|<>()]|\\[^"'\n]|{_INNER_COMMA})+)"""
+# As programs and their settings have it: name = value, env["name"] = value, name: str = value, name <- value, name: value
+_SETTING = (
+    r"""(?<![\w.$-])(?<!\$\{)([\w.-]{1,100}+)(?:\\?["']\]{0,2}|: [\w\[\]| ]{1,30}(?= = ))?"""
+    r"""([ \t]{1,80}+(?:=>|[:?]?=(?!=)|<-|:(?= ))|[:=](?=[ \t])|(?<=\])=(?!=))[ \t]*+"""
+)
+_STRING = r"""[rbu]?(\\?"{3}|'{3}|\\?["'])((?:\\.|[^\\\n]){0,4096}?)\1"""
+_WORDS = r"[^\s#]\S{0,4095}+(?: [^\s#]\S{0,99}+){0,12}"  # Up to the end of the line, or a comment.
+# An expression, a reference, or the name of a variable.
+_CODE = r"[$`{\[(<|>'\"]|%\(|![A-Za-z]+ |[A-Za-z_][\w.]*(?:[(\[]|\):?$)|[A-Za-z_]+(?:[._][A-Za-z_]+)+[,;)]*$|.* (?:if|or|[+=%]) |\w+, "
 _REST_OF_WORD = rf"(?:[^,]|{_INNER_COMMA})*"
 
 
@@ -35,6 +45,12 @@ def _find(text: str, certain: bool) -> Iterator[Secret]:
     yield from by_shape(text)
     if "=" not in text and " " not in text and ":" not in text:
         return
+    if may_name_a_secret(text):
+        yield from _find_in_commands(text, certain)
+        yield from _find_in_settings(text, certain)
+
+
+def _find_in_commands(text: str, certain: bool) -> Iterator[Secret]:
     done = 0
     for named in re.finditer(_NAME, text):
         name = named[1] or named[2] or named[3]
@@ -50,6 +66,42 @@ def _find(text: str, certain: bool) -> Iterator[Secret]:
             done = end
         elif len(value) > _LONGEST_RESCANNED:  # Or key=key=key=... would take quadratic time.
             done = end
+
+
+def _find_in_settings(text: str, certain: bool) -> Iterator[Secret]:
+    done = 0
+    for named in re.finditer(_SETTING, text):
+        name, has_colon = named[1], named[2].strip() == ":"
+        if named.start() < done or name_says(name) is Says.NOTHING:
+            continue
+        before = text[max(0, named.start() - 80) : named.start()].rpartition("\n")[2]
+        may_be_prose = has_colon and bool(before.strip(" \t-#{\"'"))  # As in "unexpected token: foo".
+        if string := re.compile(_STRING).match(text, named.end()):
+            start, end = string.span(2)
+            hides = not re.match(r"\$[\w{(]|\{", string[2]) and by_name(name, string[2], certain or may_be_prose)
+        elif rest := re.compile(_WORDS).match(text, named.end()):
+            start = rest.start()
+            end = start + _bare_secret_length(name, rest[0], named[2], certain or may_be_prose)
+            hides = end > start
+            if len(rest[0]) > _LONGEST_RESCANNED:
+                done = start + len(rest[0].partition(" ")[0])
+        else:
+            continue
+        if hides:
+            yield Secret(start, end, name)
+            done = end
+
+
+def _bare_secret_length(name: str, rest: str, sign: str, certain: bool) -> int:
+    """How much of the rest of a line is a secret without quotes, as INI and YAML have them."""
+    word, _, others = rest.partition(" ")
+    if re.match(_CODE, rest) or word.rstrip(",") in (name.rpartition(".")[2].lstrip("_"), "str", "bytes"):
+        return 0
+    if not others or (sign.endswith(" =") and name_says(name) is Says.PASSWORD and "(" not in others):
+        return len(rest) if by_name(name, rest, certain) else 0
+    # More words follow, so it is a sentence unless the first is like no word.
+    word = word.rstrip(",;.")
+    return len(word) if looks_random(word) and by_name(name, word, certain) else 0
 
 
 def _value_at(text: str, start: int) -> tuple[int, int]:
@@ -118,6 +170,15 @@ class Hider:
     def text(self, text: str) -> str:
         """For shell text, and any other."""
         return self._replace(text, self._note(text, _find(text, self._certain)))
+
+    def output(self, output: bytes) -> bytes:
+        """For what a program prints. A colour can stand between a secret and its name, and is then dropped."""
+        hidden = self.text(os.fsdecode(output))
+        if "\x1b" in hidden:
+            plain = re.sub(_COLOUR, "", hidden)
+            if (plain_hidden := self.text(plain)) != plain:
+                hidden = plain_hidden
+        return os.fsencode(hidden)
 
     def variables(self) -> dict[str, str | None]:
         """The environment, with None for each variable that holds a secret. Ask last: arguments can show one up."""

@@ -115,7 +115,7 @@ _HINTS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "web
 _ABOUT = _words(
     "file files path dir folder name names id ids type kind len length size count limit budget mode method sock helper"
     " cmd command env var endpoint uri host port user username stdin prompt timeout ttl expiry policy provider backend"
-    " format version field column col index pattern prefix manager store arn"
+    " format version field column col index pattern prefix manager store arn error exception warning"
 )
 _OF_A_SECRET_KEY = _words(
     "api access secret private priv license licence auth app application service account client db database master"
@@ -133,11 +133,17 @@ _OF_A_PASSWORD = _words("ssh db pg mysql sql redis mongo smtp mail ftp proxy use
 _OF_A_PLAIN_PASS = _words("by com sur ask low high band multi single one two first second last forward backward render")
 
 
+def may_name_a_secret(text: str) -> bool:
+    """A quick test, which most text fails."""
+    lowered = text.lower()
+    return any(hint in lowered for hint in _HINTS) or any(name in text for name in _OF_A_VAULT)
+
+
 @lru_cache(maxsize=1024)
 def name_says(name: str) -> Says:
     if name.startswith(_OF_A_VAULT):
         return Says.SECRET
-    if not any(hint in name.lower() for hint in _HINTS):
+    if not may_name_a_secret(name):
         return Says.NOTHING
     words = [word.lower() for word in re.findall(r"[Ss]3|[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
     if not words or words[-1] in _ABOUT or words[0] in ("no", "use", "ask", "disable", "enable"):
@@ -192,8 +198,8 @@ def by_name(name: str, value: str, certain: bool) -> bool:
     if _is_a_number(name, value) or re.fullmatch(r"<[^<>]{1,30}>|\[[A-Z]{1,10}\]", value):  # </s>, [PAD]
         return False
     if certain:
-        return says is Says.SECRET and _looks_random(value)
-    return says is Says.SECRET or _looks_random(value)
+        return says is Says.SECRET and looks_random(value)
+    return says is Says.SECRET or looks_random(value)
 
 
 def _is_a_number(name: str, value: str) -> bool:
@@ -203,7 +209,7 @@ def _is_a_number(name: str, value: str) -> bool:
     return len(value) < 8 or "." in value or name.lower().endswith(("tokens", "session_key"))
 
 
-def _looks_random(value: str) -> bool:
+def looks_random(value: str) -> bool:
     """Whether it has a long word that people would not write: layer12 and resnet50v2 are not random."""
     for word in re.findall(r"[A-Za-z0-9]{12,}", value):
         if len(word) >= 30 or len(re.findall(r"[0-9]+", word)) >= 2:

@@ -1,11 +1,12 @@
 """Taking out of old records the secrets that version 0.1 did not recognise. Only certain ones go."""
 
+import os
 from contextlib import suppress
 from typing import Any
 
 from slurmtui.store.expiry import SCRUBBED
 from slurmtui.store.journal import Journal
-from slurmtui.store.records import Submission, load
+from slurmtui.store.records import Launch, Submission, load
 from slurmtui.store.store import Store
 from slurmtui.system.errors import CannotSave
 from slurmtui.system.privacy import Hider
@@ -20,10 +21,24 @@ def scrub(store: Store) -> None:
             Journal(store.folder / "jobs" / name).rewrite(scrubber.scrubbed)
         store.actions.rewrite(scrubber.scrubbed)
         store.unload_shards(())
+        _scrub_launch_logs(store)
         # Only now, so that a process that is killed half-way leaves no record without its blobs.
         for blob in scrubber.replaced - scrubber.in_use:
             store.blobs.remove(blob or "")
         store.folder.write(SCRUBBED, {})
+
+
+def _scrub_launch_logs(store: Store) -> None:
+    for number, launch in store.records("launches", Launch).items():
+        if launch.ended is None:
+            continue  # It may still be writing, to the file that would be replaced.
+        folder = store.folder / "launches" / os.path.basename(number)
+        for name in map(os.path.basename, (launch.stdout, launch.stderr)):
+            log = folder.read_bytes(name) or b""
+            clean = Hider({}, certain=True).output(log)
+            status = store.files.status(folder.file(name))
+            if clean != log and status and status.st_size == len(log):  # A huge one is not read whole.
+                folder.write_bytes(name, clean)
 
 
 class _Scrubber:

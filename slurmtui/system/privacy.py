@@ -24,15 +24,19 @@ _QUOTED = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*")+"""
 # A comma ends a value only where a list such as that of --export goes on.
 _INNER_COMMA = r",(?!\w++=|[A-Z_][A-Z_0-9]*+(?![^,\s])|\s|$)"
 _UNQUOTED = rf"""(?:\\["'])?((?:[^\s'"\\,;&|<>()]|\\[^"'\n]|{_INNER_COMMA})+)"""
-# As programs and their settings have it: name = value, env["name"] = value, name: str = value, name <- value, name: value
+# As in programs and settings: name = value, env["name"] = value, name: str = value, name <- value, name: value
 _SETTING = (
     r"""(?<![\w.$-])(?<!\$\{)([\w.-]{1,100}+)(?:\\?["']\]{0,2}|: [\w\[\]| ]{1,30}(?= = ))?"""
     r"""([ \t]{1,80}+(?:=>|[:?]?=(?!=)|<-|:(?= ))|[:=](?=[ \t])|(?<=\])=(?!=))[ \t]*+"""
 )
 _STRING = r"""[rbu]?(\\?"{3}|'{3}|\\?["'])((?:\\.|[^\\\n]){0,4096}?)\1"""
 _WORDS = r"[^\s#]\S{0,4095}+(?: [^\s#]\S{0,99}+){0,12}"  # Up to the end of the line, or a comment.
-# An expression, a reference, or the name of a variable.
-_CODE = r"[$`{\[(<|>'\"]|%\(|![A-Za-z]+ |[A-Za-z_][\w.]*(?:[(\[]|\):?$)|[A-Za-z_]+(?:[._][A-Za-z_]+)+[,;)]*$|.* (?:if|or|[+=%]) |\w+, "
+_CODE = (
+    r"[$`{\[(<|>'\"]|%\(|![A-Za-z]+ "  # A reference, a collection or a block.
+    r"|[A-Za-z_][\w.]*(?:[(\[]|\):?$)"  # A call, or the end of one.
+    r"|[A-Za-z_]+(?:[._][A-Za-z_]+)+[,;)]*$"  # A variable.
+    r"|.* (?:if|or|[+=%]) |\w+, "  # An expression.
+)
 _REST_OF_WORD = rf"(?:[^,]|{_INNER_COMMA})*"
 
 

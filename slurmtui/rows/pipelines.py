@@ -19,6 +19,14 @@ def stated_dependency(job: Job) -> str:
     return job.dependency
 
 
+def line_of_reruns(base: int, reruns: Mapping[int, Rerun]) -> list[int]:
+    """A submission, the one that it reran, and so on back to the first. Reused ids can make a circle."""
+    line = [base]
+    while (rerun := reruns.get(line[-1])) and rerun.base not in line:
+        line.append(rerun.base)
+    return line
+
+
 class Pipelines:
     """Not changed once made. A rerun stands where the job that it reran stood."""
 
@@ -46,11 +54,7 @@ class Pipelines:
 
     def origin(self, base: int) -> int:
         """The first submission in a line of reruns."""
-        seen = {base}
-        while (rerun := self._reruns.get(base)) and rerun.base not in seen:
-            base = rerun.base
-            seen.add(base)
-        return base
+        return line_of_reruns(base, self._reruns)[-1]
 
     def _join(self, upstream: dict[int, set[int]]) -> None:
         neighbours: dict[int, set[int]] = defaultdict(set)

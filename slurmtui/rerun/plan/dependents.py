@@ -9,6 +9,7 @@ from slurmtui.model.ids import compact_ids
 from slurmtui.model.indices import Indices
 from slurmtui.model.job import Job
 from slurmtui.rows.picture import Picture
+from slurmtui.rows.pipelines import line_of_reruns
 from slurmtui.rows.row import Row, before_ended
 
 _MOST_TERMS = 5000
@@ -18,11 +19,7 @@ Terms = list[str] | None  # What is still to be waited for, or None when it has 
 
 def _lineage(bases: Collection[int], picture: Picture) -> set[int]:
     """The jobs and those that they reran, since a dependent may still name the first."""
-    found = set(bases)
-    for base in bases:
-        while (rerun := picture.saved.rerun_by_id.get(base)) and (base := rerun.base) not in found:
-            found.add(base)
-    return found
+    return {each for base in bases for each in line_of_reruns(base, picture.saved.rerun_by_id)}
 
 
 def _dependents(bases: Collection[int], picture: Picture) -> Iterator[tuple[Job, Dependency]]:

@@ -168,3 +168,15 @@ def test_without_accounting_a_pin_is_kept_by_watching_and_never_guessed(make_lab
     assert "slurmtui pins --forget unseen" in refusal(user, "--pin", "unseen", *TRUE)
     job = submit(user, "--pin", "watched", "-H", *TRUE)
     assert user.run("squeue", "-h", "-j", job, "-o", "%n").stdout == "cpu03\n"
+
+
+@pytest.mark.releases
+def test_a_pin_keeps_only_the_partitions_that_have_its_nodes(strict_user):
+    def run():
+        done = strict_user.slurmtui("sbatch", "--pin", "bench", "--parsable", "-p", "gpu,batch", "--wrap", "true")
+        strict_user.wait_ended(int(done.stdout))
+
+    run()
+    run()
+    (pin,) = strict_user.json("pins")
+    assert [(each["state"], each["nodes"]) for each in pin["runs"]] == [("COMPLETED", pin["nodes"])] * 2

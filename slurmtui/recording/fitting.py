@@ -1,12 +1,12 @@
 """Holding a call of sbatch to given nodes, or saying why it does not fit them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from math import ceil
 
 from slurmtui.model import hostlist
-from slurmtui.model.site import out_of_service
+from slurmtui.model.site import Node, out_of_service
 from slurmtui.recording.call import SbatchCall
 from slurmtui.sbatch.options import Option, value_of
 from slurmtui.session.session import Session
@@ -51,7 +51,11 @@ def hold_to(call: SbatchCall, nodes: Sequence[str], owner: str, session: Session
         asked = ",".join(f"{each[0]}" if len(each) == 1 else f"{each[0]}-{each[-1]}" for each in counts if each)
         has = f"{owner} has {plural(len(nodes), 'node')} ({names})"
         raise OtherNodeCount(f"{has}, and this job asks for {asked or 0}", asked)
-    _check_nodes(nodes, owner, _asked(call, "partition"), session)
+    known = _known_nodes(nodes, owner, session)
+    _narrow_partitions(call, known, owner)
+    for node in out_of_service(known, known):
+        reason = f' ("{node.reason}")' if node.reason else ""
+        say(f"{node.name} of {owner} is {node.state}{reason}: the job waits until it is back")
     call.add(Option("nodelist", names), Option("nodes", f"{len(nodes)}-{len(nodes)}"))
 
 
@@ -84,18 +88,27 @@ def _node_counts(call: SbatchCall) -> list[range]:
     return [range(1, most + 1)]
 
 
-def _check_nodes(names: Sequence[str], owner: str, partition: str, session: Session) -> None:
+def _known_nodes(names: Sequence[str], owner: str, session: Session) -> dict[str, Node]:
     try:
         nodes = session.cluster.nodes()
     except SlurmUnavailable as error:
         say(f"the state of the nodes of {owner} is not known ({error})")
-        return
+        return {}
     if missing := set(names) - nodes.keys():
         # Before 23.02 sinfo hides a node that is powered down. sbatch refuses one that is really gone.
         say(f"sinfo does not list {hostlist.compress(missing)} of {owner}: powered down, or no longer in the cluster")
-        names = [name for name in names if name in nodes]
-    if outside := [name for name in names if partition and not nodes[name].is_in(partition)]:
-        raise Refused(f"{owner} has {hostlist.compress(outside)}, which partition {partition} does not have")
-    for node in out_of_service(names, nodes):
-        reason = f' ("{node.reason}")' if node.reason else ""
-        say(f"{node.name} of {owner} is {node.state}{reason}: the job waits until it is back")
+    return {name: nodes[name] for name in names if name in nodes}
+
+
+def _narrow_partitions(call: SbatchCall, nodes: Mapping[str, Node], owner: str) -> None:
+    """With EnforcePartLimits=ALL, sbatch refuses a node that is missing from any partition of a list."""
+    asked = _asked(call, "partition")
+    if not asked:
+        return
+    if outside := [name for name, node in nodes.items() if not node.is_in(asked)]:
+        raise Refused(f"{owner} has {hostlist.compress(outside)}, which partition {asked} does not have")
+    holding = ",".join(name for name in asked.split(",") if all(node.is_in(name) for node in nodes.values()))
+    if not holding:
+        raise Refused(f"{owner} has {hostlist.compress(nodes)}, and no one partition of {asked} has them all")
+    if holding != asked:
+        call.add(Option("partition", holding))

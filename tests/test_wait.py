@@ -89,6 +89,32 @@ def test_tasks_cancelled_out_of_a_range_are_missed_by_no_wait(lab, user):
     others.ends(0)
 
 
+def test_an_array_whose_size_is_not_known_is_no_success_if_it_may_have_lost_tasks(lab, user):
+    def by_variable(*options):
+        return user.sbatch(*options, "--wrap", "true", env={"SBATCH_ARRAY_INX": "0-3"})
+
+    def in_script(name):
+        return user.sbatch("-H", user.write(name, "#!/bin/sh\n#SBATCH --array=0-1\n"))
+
+    cut, gone, edited, whole = by_variable("-H"), in_script("gone.sh"), in_script("edited.sh"), by_variable()
+    from_the_start = Waiting(user, whole)
+    many = [user.sbatch("-H", "-a", "0", "--wrap", "true")]
+    user.write("many.sh", "#!/bin/sh\n#SBATCH --array=0\n")
+    many += [user.sbatch("-H", "many.sh") for _ in range(20)] + [last := in_script("last.sh")]
+    user.run("scancel", f"{cut}_3", f"{gone}_1", f"{last}_1")
+    user.run("scontrol", "release", ",".join(map(str, [cut, gone, edited, *many])))
+    from_the_start.ends(0)
+    user.wait_ended(cut, gone, edited, *many)
+    lab.forget_ended()
+    (user.work / "gone.sh").unlink()
+    user.write("edited.sh", "#!/bin/sh\n#SBATCH --array=0-1\necho more\n")
+    unsure, ordinary, by_state = Waiting(user, cut, gone), Waiting(user, edited), Waiting(user, cut, "--state-only")
+    assert f"{last}_1: CANCELLED" in Waiting(user, *many).ends(1)
+    assert re.findall(r"(\d+): UNKNOWN: .* --array is not known", unsure.ends(3)) == [str(cut), str(gone)]
+    ordinary.ends(0)
+    by_state.ends(0)
+
+
 @pytest.mark.releases
 def test_it_waits_through_suspension_and_requeues(lab, user):
     job = user.sbatch("-a", "0-1", "--wrap", GATE)

@@ -78,9 +78,16 @@ class MissingJobTimer:
             unsure = "" if snapshot.has_accounting else ", and without accounting it forgets those that have ended"
             return Trouble(gap.ids, "UNKNOWN", f"of {self._user}'s{unsure}", 2)
         if gap.kind == "unchecked":
-            if not gap.all_ended or self._arrays.saw_all(gap.number):
-                return None
-            return Trouble(gap.ids, "UNKNOWN", "tasks may have ended unseen, and Slurm has no record of them", 3, 0)
+            why = self._doubt_about(gap.number) if gap.all_ended else ""
+            return Trouble(gap.ids, "UNKNOWN", why, 3, 0) if why else None
         if gap.kind == "missing" and (snapshot.has_accounting or self._arrays.saw_all(gap.number)):
             return Trouble(gap.ids, "CANCELLED", "cancelled before it started (cancelled)", 1, gap.weight)
         return Trouble(gap.ids, "UNKNOWN", "left the queue, and Slurm has no record of its end", 3, gap.weight)
+
+    def _doubt_about(self, array: int) -> str:
+        if self._arrays.may_lack_tasks(array):
+            return (
+                "tasks may have ended unseen: its --array is not known, and Slurm keeps no record of a task that is "
+                "cancelled while it waits (--state-only goes by the tasks that it has)"
+            )
+        return "" if self._arrays.saw_all(array) else "tasks may have ended unseen, and Slurm has no record of them"

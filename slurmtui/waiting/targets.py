@@ -85,13 +85,8 @@ class Targets:
             jobs = JobRef("", base, tasks).pick(jobs) + [job for job in jobs if job.het_offset in parts]
             missing &= tasks
         _count_in(tally, row, jobs, missing)
-        if whole and row.is_array and not self._is_checked(row, picture):
+        if whole and row.is_array and not self._arrays.is_whole(row, picture.snapshot):
             tally.gaps.append(Gap("unchecked", base, row.id, 0, all(job.ended for job in jobs)))
-
-    def _is_checked(self, row: Row, picture: Picture) -> bool:
-        base = row.jobs[0].base
-        recorded = base in picture.snapshot.looked_up and any(job.submit_line for job in row.records)
-        return recorded or self._arrays.is_declared(base)
 
 
 def _exists(ref: JobRef, tasks: Indices, jobs: list[Job]) -> bool:

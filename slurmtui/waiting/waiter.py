@@ -68,7 +68,7 @@ class Waiter:
         self._background: Background | None = None
         session.name_jobs(ref.number for ref in wish.refs)
         interval = wish.interval
-        self._arrays = Arrays(session)
+        self._arrays = Arrays(session, wish.state_only)
         self._targets = Targets(wish.refs, self._arrays, wish.matches or (lambda _: True))
         self._missing_jobs = MissingJobTimer(self._arrays, session.cluster.user, interval or 0)
         self._progress = Progress("" if alone else session.label)

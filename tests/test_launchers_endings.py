@@ -9,7 +9,15 @@ import pytest
 
 from slurmtui.launchers.pickles import overrides, raised
 from slurmtui.launchers.snakemake import Outputs, unmade_outputs_in
-from slurmtui.launchers.verdict import handled_by, handled_key, is_manager, whole_launches
+from slurmtui.launchers.verdict import (
+    did_all_work,
+    handled_by,
+    handled_key,
+    is_manager,
+    may_use,
+    were_replaced,
+    whole_launches,
+)
 from slurmtui.logs.launchers import BRIDGE_LOGS, BY_NAME
 from slurmtui.model.job import Job
 from slurmtui.system.local_files import LOCAL
@@ -151,6 +159,21 @@ def test_a_launch_has_one_pin_for_each_node_count(lab, user):
 )
 def test_only_a_managers_own_exit_status_counts(command, name, expected):
     assert is_manager(command.split(), BY_NAME[name]) == expected
+    assert not may_use(command.split(), BY_NAME[name])
+
+
+def test_a_library_gets_over_a_failure_by_its_own_count_or_by_a_sound_worker():
+    toil, well = BY_NAME["Toil"], "Finished toil run successfully.\n"
+    assert may_use(["python", "flow.py"], toil) and not is_manager(["python", "flow.py"], toil)
+    reports = (well, f"Finished toil run with 2 failed jobs.\n{well}", "")
+    assert [did_all_work(toil, report) for report in reports] == [True, False, None]
+
+    def worker(number, state, end, start=1):
+        return Job(number, number, 1, "dask-worker", state, start=start, end=end)
+
+    expired, killed, unused = worker(1, "TIMEOUT", 10), worker(2, "OUT_OF_MEMORY", 10), worker(3, "CANCELLED", 20, None)
+    assert were_replaced([expired, killed, unused], 1000) == []
+    assert were_replaced([expired, killed, worker(4, "CANCELLED", 20)], 1000) == [expired]
 
 
 def test_a_manager_answers_for_one_attempt_and_cloudai_for_no_one_elses_cancel():

@@ -241,6 +241,18 @@ def test_a_parsl_block_that_is_lost_and_replaced_is_a_success(lab, user):
     assert user.json("usage")["lost"] == []
 
 
+def test_a_program_that_swallows_the_death_of_its_worker_does_not_vouch_for_it(lab, user):
+    dies = "client.submit(os._exit, 3); os.system('while squeue -h --me | grep -q .; do sleep 0.2; done')"
+    user.write("dies.py", DASK.replace('if sys.argv[1] == "mixed":', f"{dies}\n    if False:"))
+    user.write("driver.py", PARSL.replace("retries=2", "retries=0").replace("work().result()", "work().exception()"))
+    launch = user.popen("slurmtui", "launch", "--", "python", "driver.py")
+    first = until(lambda: (user.work / "first").exists() and (user.work / "first").read_text().strip(), LONG)
+    lab.admin("scontrol", "update", f"jobid={first}", "endtime=now+1")
+    assert user.slurmtui("wait", "-", input=launch.communicate(timeout=LONG)[0], check=False).returncode == 1
+    waited, (worker,) = launch_and_wait(user, "python", "dies.py", "dask-worker")
+    assert waited.returncode == 1 and set(flagged(user)) == {first, worker}
+
+
 def test_an_exception_that_batchtools_caught_is_flagged(user):
     waited, (passed, failed) = launch_and_wait(user, "Rscript", user.write("map.R", BATCHTOOLS))
     assert user.states(passed) | user.states(failed) == {passed: "COMPLETED", failed: "COMPLETED"}

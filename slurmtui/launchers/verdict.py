@@ -15,6 +15,9 @@ from slurmtui.store.records import base_of
 from slurmtui.work.record import reported_work
 
 HANDLED = "handled"
+IF_CANCELLED = " if cancelled"  # After the manager's name, where nothing shows that it got over a failure.
+_PYTHON = r"^(i?python[0-9.]*|.*\.py)$"
+_ENDED_FROM_OUTSIDE = ("TIMEOUT", "PREEMPTED", "NODE_FAIL", "CANCELLED")
 # Their exit status is that of their last command, or of none.
 _SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh", "zsh", "csh", "tcsh", "fish"})
 _NORMAL_FOR_SOME = {ending for launcher in LAUNCHERS for ending in launcher.normal_step_ends}
@@ -30,10 +33,37 @@ def launcher_of(job: Job) -> Launcher | None:
 
 def is_manager(command: Sequence[str], launcher: Launcher) -> bool:
     """Whether a command's exit status is the launcher's own. A script's interpreter is among the words."""
+    return bool(launcher.manager) and _runs(command, launcher.manager)
+
+
+def may_use(command: Sequence[str], launcher: Launcher) -> bool:
+    """Whether a command is a program that may have the launcher for a library."""
+    return launcher.is_library and _runs(command, _PYTHON)
+
+
+def _runs(command: Sequence[str], program: str) -> bool:
     names = [os.path.basename(word) for word in command]
-    if not launcher.handles or _DOES_NOT_WAIT in names or not _SHELLS.isdisjoint(names):
+    if _DOES_NOT_WAIT in names or not _SHELLS.isdisjoint(names):
         return False
-    return any(re.search(launcher.manager, name) for name in names)
+    return any(re.search(program, name) for name in names)
+
+
+def did_all_work(launcher: Launcher, report: str) -> bool | None:
+    """By the launcher's own count, or None if it gave none."""
+    counts = re.findall(launcher.tally, report) if launcher.tally else []
+    return all(count in ("", "0") for count in counts) if counts else None
+
+
+def were_replaced(workers: Sequence[Job], uid: int) -> list[Job]:
+    """Those that did not end by their work's doing, and that a sound worker outlived."""
+    sound = [job for job in workers if not job.ended or job.state == "COMPLETED" or _is_own_cancel(job, uid)]
+    last_end = max((job.end or float("inf") for job in sound if job.start), default=0)
+    lost = [job for job in workers if job.state in _ENDED_FROM_OUTSIDE and (job.end or last_end) < last_end]
+    return lost + [job for job in workers if job.state == "COMPLETED"]
+
+
+def _is_own_cancel(job: Job, uid: int) -> bool:
+    return job.state == "CANCELLED" and job.cancelled_by in (None, uid)
 
 
 def handled_key(job: Job) -> str:
@@ -44,11 +74,12 @@ def handled_by(job: Job, handled: Mapping[str, str], uid: int) -> str:
     """The name of the manager that has dealt with the job's end, or nothing."""
     if not handled or not job.ended or (job.state == "COMPLETED" and not job.died):
         return ""
-    launcher = BY_NAME.get(handled.get(handled_key(job), ""))
+    entry = handled.get(handled_key(job), "")
+    launcher = BY_NAME.get(entry.removesuffix(IF_CANCELLED))
     if launcher is None:
         return ""
-    is_own_cancel = job.state == "CANCELLED" and job.cancelled_by in (None, uid)
-    return launcher.name if launcher.handles == "failures" or is_own_cancel else ""
+    covers_failures = launcher.handles == "failures" and not entry.endswith(IF_CANCELLED)
+    return launcher.name if covers_failures or _is_own_cancel(job, uid) else ""
 
 
 def has_bad_step(job: Job) -> bool:

@@ -72,6 +72,9 @@ class Launcher(NamedTuple):
     parameters_in: Literal["", "pickle", "wildcards"] = ""
     manager: str = ""  # Found in a word of the command that runs it, without that word's folder.
     handles: Literal["", "cancels", "failures"] = ""  # What that command has dealt with if it exits 0.
+    is_library: bool = False  # Any Python program may run it, and swallow its errors.
+    tally: str = ""  # A line of its last report. The group counts work that was not done.
+    tally_in: str = ""  # That report's file, from the folder of a job's stdout. Otherwise it is printed.
     normal_step_ends: tuple[Exit, ...] = ()  # How it stops its own steps.
     failure_in: Literal["", "pickle", "log", "pre-test"] = ""  # Where it records a failure that Slurm does not see.
     failure_line: str = ""  # For one in a log.
@@ -112,7 +115,6 @@ _CLOUDAI = Launcher(
     handles="cancels",  # With job_status_check off, it exits 0 after a failed test.
     failure_in="pre-test",
 )
-_PYTHON = r"^(i?python[0-9.]*|.*\.py)$"
 _UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
 _RAY_PLACES = ("{said}", "{$BASE_LOG_DIR}", "{work}")
 _SUBMITIT = Launcher(
@@ -212,23 +214,27 @@ LAUNCHERS = (
             Sign(script=r"-m \S+ (tcp|tls|ucxx?|wss?)://\S+ .*--name \S+ .*--(no-)?nanny .*--death-timeout"),
         ),
         refusal="a dask worker is of no use without the program that started it: run that program again",
-        manager=_PYTHON,
         handles="failures",
+        is_library=True,
     ),
     Launcher(
         "Parsl",
         signs=(Sign(name=r"^parsl\..*block-[0-9]+\.[0-9]"), Sign(script=r"export JOBNAME=\"parsl\.")),
         refusal="a Parsl block is of no use without the program that started it: run that program again",
         naming=Naming(r"^parsl\.", (r"^(parsl\..*block-[0-9]+)\.",)),
-        manager=_PYTHON,
         handles="failures",
+        is_library=True,
+        tally=r"Tasks in state (?:States\.)?(?!exec_done|memo_done)[a-z_]+: ([0-9]+)",
+        tally_in="../parsl.log",
     ),
     Launcher(
         "Toil",
         signs=(Sign(name="^toil_job_[0-9]+_"), Sign(script=r"\b_toil_worker ")),
         refusal="Toil would ignore a rerun from outside: run the workflow again with `--restart`",
-        manager=f"^toil-(cwl|wdl)-runner$|{_PYTHON}",
+        manager="^toil-(cwl|wdl)-runner$",
         handles="failures",
+        is_library=True,
+        tally="Finished toil run (?:successfully|with ([0-9]+) failed)",
     ),
     Launcher(
         "ReFrame",

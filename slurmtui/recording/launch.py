@@ -65,7 +65,7 @@ def launch(session: Session, command: Sequence[str], pin: str | None) -> int:
             stand_in.remove(folder / stand_in.FOLDER)
 
     if status == 0 and ids:
-        note_handled(session, number, command, ids)
+        note_handled(session, number, command, ids, logs)
     with suppress(OSError):  # The terminal may have gone, and the reader of the ids not.
         _warn_of_unsaved(store, [stdout, stderr])
         _remark_on_jobs(session, tracker, pin)

@@ -36,6 +36,16 @@ def test_a_later_job_that_takes_the_name_gives_the_first_no_cause_and_takes_none
     assert "CUDA out of memory" in user.slurmtui("why", last).stdout
 
 
+@pytest.mark.releases
+def test_a_log_that_is_named_for_its_host_belongs_to_its_last_writer(lab, user):
+    options = ("-w", "cpu01", "-o", "%N.log", "--wrap")
+    first = run(user, *options, "echo 'KeyError: 1'; exit 1")
+    last = run(user, *options, f"{GPU_ERROR}; exit 1")
+    lab.forget_ended()
+    assert [cause(user, job) for job in (first, last)] == ["none", "gpu-oom"]
+    assert "overwritten" in user.json("why", first)["summary"]
+
+
 def test_tasks_that_share_a_log_get_only_what_is_shown_to_be_their_own(user):
     body = (
         f"#!/bin/bash\nif [[ $SLURM_ARRAY_TASK_ID == 1 ]]; then sleep $1; exit 7; fi\nsleep $2; {GPU_ERROR}; exit 1\n"

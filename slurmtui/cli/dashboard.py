@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import ExitStack
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from slurmtui import __version__
@@ -40,8 +41,7 @@ def main(words: list[str], stack: ExitStack) -> int:
 
     from slurmtui.cli.clusters import open_shares
 
-    # asyncio does without ssl where there is none, and OpenSSL would take 3 MB of every dashboard.
-    sys.modules.setdefault("ssl", None)  # type: ignore[arg-type]
+    _leave_out_unused_modules()
     shares = open_shares(stack, args, args.jobs, args.since, to_load="slurmtui.ui.terminal")
     refs = [_named(*share) for share in shares]
     polling = [share.session.start() for share in shares]
@@ -62,6 +62,21 @@ def main(words: list[str], stack: ExitStack) -> int:
         for (each, _), background, named in zip(shares, polling, refs, strict=True)
     ]
     return run_dashboard(views, view, theme, load_theme(theme), stack.close)
+
+
+def _leave_out_unused_modules() -> None:
+    """Textual imports these whether or not an app has a use for them. They would take 4 MB and 10 ms of every start."""
+    sys.modules.setdefault("ssl", None)  # type: ignore[arg-type]  # asyncio then does without.
+    sys.modules.setdefault("textual.command", _NoCommandPalette("textual.command"))
+
+
+class _NoCommandPalette(ModuleType):
+    """Textual's palette is turned off, but importing its classes would bring in a dozen widgets."""
+
+    def __getattr__(self, name: str) -> type:
+        if not name[0].isupper():
+            raise AttributeError(name)
+        return object
 
 
 def _named(session: "Session", words: list[str]) -> "list[JobRef] | None":

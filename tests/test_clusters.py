@@ -73,6 +73,10 @@ def test_every_command_finds_a_job_on_its_own_cluster(site):
     used = user.json("usage", env={"SLURM_CLUSTERS": "lab,other"})
     assert {each["cluster"]: each["jobs"] for each in used["clusters"]} == {"lab": 1, "other": 2}
     assert used["total"]["jobs"] == 3
+    runs = user.json("compare", *both)["runs"]
+    assert [(run["cluster"], run["name"]) for run in runs] == [("lab", "here"), ("other", "there")]
+    guards = user.slurmtui("guard", "-M", "all", check=False).stderr
+    assert "no job is guarded" in guards and "other: a guard runs on its jobs' own cluster" in guards
 
     user.write("mended", "")
     assert json.loads(user.slurmtui("resubmit", "1@other", "--dry-run", "--json").stdout)[0]["exact"]

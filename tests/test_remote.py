@@ -17,7 +17,7 @@ echo "$SLURMD_NODENAME $RATE $1 $HF_TOKEN" >>runs
 test -e mended || { echo "RuntimeError: CUDA out of memory. Tried to allocate 2 GiB" >&2; exit 1; }
 """
 NOISY_PROFILE = """echo Welcome; echo 'quota: 99%' >&2; read answer
-export HF_TOKEN=hf_abcdefghijklmnopqrstuvwxyz012345 PAGER='sed s/^/paged:/' EDITOR=./editor
+export HF_TOKEN=hf_abcdefghijklmnopqrstuvwxyz012345 PAGER='sed -n 1wpaged' EDITOR=./editor
 """
 NOISY_RC = "printf 'no newline'; (for n in 1 2 3 4 5 6 7 8; do sleep 0.2; echo late; done) &\n"
 TOKEN = {"HF_TOKEN": "hf_abcdefghijklmnopqrstuvwxyz012345"}
@@ -55,8 +55,10 @@ def test_commands_give_what_they_give_on_the_login_node(user, laptop):
 
     far = ("--host", "tycho")
     elsewhere = {"TZ": "Asia/Tokyo", "RATE": "9", "HF_TOKEN": "the-laptops-own-token"}
-    for words in (("list",), ("why", job), ("pins",)):
+    for words in (("list",), ("why", job), ("pins",), ("compare", job)):
         assert laptop.json(*words, *far, env=elsewhere) == user.json(*words)
+    assert laptop.json("usage", *far)["lost"] == user.json("usage")["lost"]
+    assert "Tried to allocate 2 GiB\n```" in laptop.slurmtui("why", "--report", job, *far).stdout
     assert laptop.slurmtui("logs", job, *far).stdout == user.slurmtui("logs", job).stdout
     assert laptop.slurmtui("wait", job, *far, check=False).returncode == 1
 
@@ -64,17 +66,20 @@ def test_commands_give_what_they_give_on_the_login_node(user, laptop):
     assert laptop.slurmtui("wait", "-", *far, input=sent).returncode == 0
     assert runs(user, 2) == [f"cpu03 0.3 two words {TOKEN['HF_TOKEN']}"] * 2
     assert "already rerun" in user.slurmtui("resubmit", job, check=False).stderr
-    assert "no job is guarded" in laptop.slurmtui("guard", *far).stderr
+    parked = user.sbatch("-p", "parked", "-t", "5", "job.sh")
+    assert f"Guarding {parked}, with job" in laptop.slurmtui("guard", parked, "--yes", *far).stdout
+    assert f"{parked}: guarded by job" in user.slurmtui("guard").stdout
+    assert "No longer guarding" in laptop.slurmtui("guard", parked, "--off", *far).stdout
 
-    assert laptop.logins() == 8
+    assert laptop.logins() == 12
     assert not laptop.state_dir.exists()
     until(lambda: not helpers(user))
 
     laptop.write(laptop.config_dir / "settings.toml", 'hosts = ["tycho"]\n')
     become = f"setpriv --reuid={laptop.uid} --regid={laptop.uid} --clear-groups"
     variables = shlex.join(f"{name}={value}" for name, value in laptop.env.items())
-    without_proc = f"mount -t tmpfs none /proc && {become} env -i {variables} slurmtui list 2>&1"
-    assert user.lab.admin("unshare", "--mount", "sh", "-c", without_proc) == user.slurmtui("list").stdout
+    without_proc = f"mount -t tmpfs none /proc && {become} env -i {variables} slurmtui why {job} 2>&1"
+    assert user.lab.admin("unshare", "--mount", "sh", "-c", without_proc) == user.slurmtui("why", job).stdout
 
 
 def test_a_jump_host_a_master_connection_and_tcsh_all_apply(user, laptop):
@@ -169,6 +174,8 @@ def test_two_labs_are_one_list_and_a_failure_on_each_is_rerun(make_lab, no_slurm
         partly = laptop.slurmtui("list", "--json", *far, check=False)
         assert (partly.returncode, len(json.loads(partly.stdout)), "kepler" in partly.stderr) == (3, 1, True)
         assert "cannot tell whether kepler" in laptop.slurmtui("why", 1, *far, check=False).stderr
+        assert json.loads(partly.stdout)[0]["cluster"] == "tycho"
+        assert "1@lab may be 1@tycho or 1@kepler" in laptop.slurmtui("resubmit", "1@lab", *far, check=False).stderr
         screen = laptop.tmux("slurmtui", *far)
         screen.wait_for("GPU out of memory")
         wires["kepler"].is_down = False
@@ -205,7 +212,15 @@ def test_the_dashboard_searches_lends_its_terminal_and_outlives_a_drop(user, lap
     screen.wait_for("editing begins at 24 80")
     screen.keys("Enter")
     screen.wait_for("a needle")
-    screen.keys("1", "s")
+    screen.keys("o")
+    until(lambda: (user.home / "paged").exists() and (user.home / "paged").read_text() == "begins\n")
+    screen.wait_for("a needle")
+    screen.keys("1", "m")
+    screen.wait_for("Compare long")
+    screen.wait_for("NODES")
+    screen.keys("Escape")
+    screen.wait_gone("Compare long")
+    screen.keys("s")
     screen.wait_for("A shell in")
     screen.wait_for(":~$")
     screen.keys('echo "on $SLURMD_NODENAME"', "Enter")

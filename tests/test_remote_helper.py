@@ -21,7 +21,7 @@ from slurmtui.remote.link import Link
 from slurmtui.slurm.runner import Extras, Runner
 from slurmtui.store.claims import Claims
 from slurmtui.store.files import Folder
-from slurmtui.store.location import cluster_name, open_store
+from slurmtui.store.location import cluster_name, open_store, state_root
 from slurmtui.system.errors import LinkDown, NotAnswering, SlurmUnavailable
 from slurmtui.system.files import NotAFile, read_start
 from slurmtui.system.local_files import LOCAL
@@ -217,6 +217,28 @@ def test_the_login_is_that_of_the_far_shell(far, home):
         assert "SLURMTUI_HELPER" not in machine.environment()
         assert machine.moment_of((1970, 1, 2, 9, 0, 0)) == 86400
         assert Runner(machine).text(["sh", "-c", "umask"]) == "0027\n"
+
+
+@pytest.mark.parametrize(("last", "state"), [("trap 'printf title' DEBUG", "/at-a-prompt"), ("exit 1", "/always")])
+def test_the_state_is_where_the_user_has_it_at_the_prompt(far, home, monkeypatch, last, state):
+    monkeypatch.setenv("SHELL", "/bin/bash")
+    interactive = f"[[ $- == *i* ]] || return\nexport XDG_STATE_HOME=/at-a-prompt\n{last}\n"
+    (home / ".bash_profile").write_text(f"umask 027; export XDG_STATE_HOME=/always\n{interactive}")
+    with closing(Link("tycho")) as link:
+        link.log_in()
+        files = RemoteFiles(link)
+        assert state_root(files).path == f"{state}/slurmtui"
+        assert Runner(files.machine).text(["sh", "-c", "umask"]) == "0027\n"
+
+
+@pytest.mark.parametrize(
+    ("config", "is_timed"), [("connecttimeout none", True), ("connecttimeout 90", False), ("proxyjump gate", False)]
+)
+def test_a_host_that_others_wait_for_gets_a_timeout_unless_that_would_cut_a_prompt_short(far, config, is_timed):
+    (far / "before").write_text(f'[[ $1 == -G ]] && echo {config} && exit\necho "$*" >words\n')
+    with closing(Link("tycho", others_wait=True)) as link:
+        link.log_in()
+    assert ("ConnectTimeout" in (far / "words").read_text()) == is_timed
 
 
 def test_a_claim_ends_with_its_link_and_is_never_carried_over(files, far, tmp_path):

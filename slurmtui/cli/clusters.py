@@ -61,16 +61,6 @@ def open_shares(
     return shares
 
 
-def open_one(stack: ExitStack, args: Namespace, words: Sequence[str] = (), history: float | None = 0) -> Share:
-    """For a command that works on one cluster at a time."""
-    shares = open_shares(stack, args, words, history)
-    if len(shares) > 1:
-        names = listed([share.session.label for share in shares])
-        way = "give it the jobs of one" if words else "name one with -M or --host"
-        raise BadInput(f"this command takes one cluster at a time, and here are {names}: {way}")
-    return shares[0]
-
-
 def on_each(shares: Sequence[Share], work: Callable[[Session, list[str]], Result]) -> tuple[list[Result], int]:
     """Work on all side by side. A cluster that fails is named, and gives the status, while the others go on."""
     if len(shares) == 1:
@@ -135,9 +125,11 @@ class _Clusters:
         return variable != _name_of(session).lower() if variable else session.is_sibling
 
     def named(self, ref: JobRef) -> Session:
-        """The cluster that an id's suffix names: by its label, its own name or its host."""
-        for name_of in (_label_of, _name_of, lambda session: session.files.machine.host, _short_host):
+        """The cluster that an id's suffix names: by its label, its host or its own name."""
+        for name_of in (_label_of, _host_of, _short_host, _name_of):
             found = [session for session in self.opened if name_of(session) == ref.cluster]
+            if found and name_of is _name_of:
+                found += [session for session in self.opened if not _name_of(session)]  # It may have that name too.
             if len(found) == 1:
                 return found[0]
             if found:
@@ -241,6 +233,10 @@ class _Clusters:
                 session.label = label
             else:
                 session.label = host if label == _short_host(session) else f"{label}.{host}"
+
+
+def _host_of(session: Session) -> str:
+    return session.files.machine.host
 
 
 def _short_host(session: Session) -> str:

@@ -52,7 +52,9 @@ class Call:
 class Connection:
     """It is of no use once it has ended. `show` gets what ssh says while the user may be prompted."""
 
-    def __init__(self, host: str, show: Callable[[str], None] | None, on_end: Callable[["Connection"], None]) -> None:
+    def __init__(
+        self, host: str, show: Callable[[str], None] | None, on_end: Callable[["Connection"], None], others_wait: bool
+    ) -> None:
         self.host = host
         self.greeting: dict[str, Any] = {}
         self.ended = ""  # Why.
@@ -63,7 +65,7 @@ class Connection:
         self._numbers = count(1)
         self._greeting = Call(self, 0, 0)
         self._calls = {0: self._greeting}
-        self._ssh = start_ssh(host, may_prompt=show is not None)
+        self._ssh = start_ssh(host, may_prompt=show is not None, others_wait=others_wait)
         self._input = cast(IO[bytes], self._ssh.stdin)
         # Not one of the workers: they all may be waiting for it.
         threading.Thread(target=self._listen, name="link", daemon=True).start()

@@ -304,8 +304,13 @@ class Helper:
 
 
 def take_login() -> "dict[str, str]":
-    """sshd has run us through a shell that is no login shell, and many sites set up Slurm only in one that is."""
-    login = children.log_in_shell(os.environ, None)
+    """The variables that the user has at the prompt. They may say where Slurm is, and where the saved state is.
+
+    sshd has run us through a shell that is neither a login shell nor interactive.
+    """
+    login = children.log_in_shell(os.environ, None, interactive=True)
+    if not login.variables:  # A start-up file has run something that needs a terminal, such as tmux.
+        login = children.log_in_shell(os.environ, None)
     if not login.variables:
         return LOCAL.machine.environment()
     os.environ.clear()

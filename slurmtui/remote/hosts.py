@@ -18,7 +18,7 @@ from slurmtui.system.workers import Future, workers
 
 def open_hosts(stack: ExitStack, hosts: Sequence[str], meanwhile: Callable[[], object]) -> list[RemoteFiles]:
     """One after another, since ssh may prompt for each. A host that is down stays in the list, unless all are."""
-    links = [Link(check_host(host)) for host in hosts]
+    links = [Link(check_host(host), others_wait=len(hosts) > 1) for host in hosts]
     workers.widen()
     helper_program()  # Before the other work competes with it.
     other_work, errors = Future(meanwhile), []

@@ -23,8 +23,9 @@ _MOST_LOGINS, _LOGINS_WITHIN = 5, 600
 class Link:
     """After a drop it tries again for as long as the host is out of reach. One refused login ends that."""
 
-    def __init__(self, host: str) -> None:
+    def __init__(self, host: str, others_wait: bool = False) -> None:
         self.host = host
+        self._others_wait = others_wait  # Other hosts are opened too, and a dead one must not hold them up for long.
         self.needs_login = False
         self._clock_ahead = 0.0
         self.on_change: list[Callable[[], None]] = []  # When it has dropped, and when it is up.
@@ -98,7 +99,7 @@ class Link:
 
     def _connect(self, show: Callable[[str], None] | None, timeout: float | None) -> None:
         try:
-            attempt = self._attempt = Connection(self.host, show, self._note_end)
+            attempt = self._attempt = Connection(self.host, show, self._note_end, self._others_wait)
         except LinkDown as error:
             self._trouble, self.needs_login = str(error), True
             raise

@@ -38,6 +38,7 @@ _START = (
 _OPTIONS = ("-T", "-x", "-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes")
 _DOCSTRING = re.compile(r'^( *)""".*?"""$', re.MULTILINE | re.DOTALL)
 _COMMENT = re.compile(r"(?:^ *|  )# .*", re.MULTILINE)
+CONNECT_TIMEOUT = 15
 _HOST = re.compile(r"[\w\[][\w.@%:/\[\]+-]*", re.ASCII)
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 # These come before any login is tried, so another attempt cannot lock the account.
@@ -67,10 +68,12 @@ def helper_program() -> str:
     return binascii.b2a_base64(packed, newline=False).decode()
 
 
-def start_ssh(host: str, may_prompt: bool) -> "subprocess.Popen[bytes]":
+def start_ssh(host: str, may_prompt: bool, others_wait: bool) -> "subprocess.Popen[bytes]":
     options, variables = list(_OPTIONS), dict(os.environ)
+    if may_prompt and others_wait and _may_be_timed(host):
+        options += ["-o", f"ConnectTimeout={CONNECT_TIMEOUT}"]
     if not may_prompt:
-        options += ["-o", "BatchMode=yes", "-o", "ConnectTimeout=15"]
+        options += ["-o", "BatchMode=yes", "-o", f"ConnectTimeout={CONNECT_TIMEOUT}"]
         # As a master, ssh would throw away what a jump host says, and a refusal there would pass for an outage.
         options += ["-o", "ControlMaster=no", "-o", "ControlPersist=no"]
         variables |= {"SSH_ASKPASS": f"{_PACKAGE}/remote/no-prompt", "SSH_ASKPASS_REQUIRE": "force"}
@@ -83,6 +86,15 @@ def start_ssh(host: str, may_prompt: bool) -> "subprocess.Popen[bytes]":
         )
     except OSError as error:
         raise LinkDown(f"cannot run ssh to reach {host}: {error.strerror}") from error
+
+
+def _may_be_timed(host: str) -> bool:
+    """Not if the user has set a timeout, nor behind a proxy, where it would run during the proxy's own prompts."""
+    try:
+        config = subprocess.run(["ssh", "-G", "--", host], stdin=subprocess.DEVNULL, capture_output=True).stdout
+    except OSError:  # The login meets it too, and reports it.
+        return False
+    return not re.search(rb"(?m)^(connecttimeout [0-9]|proxyjump |proxycommand )", config)
 
 
 def never_reached_a_login(complaints: str) -> bool:

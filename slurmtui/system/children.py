@@ -82,11 +82,16 @@ def kill(child: "subprocess.Popen[bytes]") -> None:
             os.killpg(child.pid, signal.SIGKILL)
 
 
-def log_in_shell(given: "Mapping[str, str]", folder: "str | None") -> Login:
+def log_in_shell(given: "Mapping[str, str]", folder: "str | None", interactive: bool = False) -> Login:
     """What the user's shell has once it has read its start-up files. No variables, if it does not get that far."""
     shell = given.get("SHELL") or "/bin/sh"
     # tcsh takes no other option with -l. The command is on stdin too, for a profile that starts another shell.
-    words = [shell, "-l"] if shell.endswith("csh") else [shell, "-l", "-c", _TELL]
+    if shell.endswith("csh"):
+        words = [shell, "-l"]
+    else:
+        # A trap that sets the window's title would print between the commands.
+        script = f"trap - DEBUG; {_TELL}" if shell.endswith("bash") else _TELL
+        words = [shell, "-l", *(["-i"] if interactive else []), "-c", script]
     printed = bytearray()
     command = Command(words, given, _LOGIN_TIMEOUT, f"\n\n\n{_TELL}\n".encode(), folder)
     with suppress(OSError), closing(run(command)) as output:

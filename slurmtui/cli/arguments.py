@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from slurmtui.settings.values import Settings
 
 Value = TypeVar("Value")
+_LONGEST_HISTORY = 3660 * 86400
 JOB_HELP = "4812, 4812_[3-9], 4812@cluster or any other id that Slurm prints; - reads them from standard input"
 
 
@@ -53,6 +54,23 @@ def checked(parse: Callable[[str], Value]) -> Callable[[str], Value]:
             raise argparse.ArgumentTypeError(str(error)) from error
 
     return convert
+
+
+def _history(text: str) -> float:
+    from slurmtui.model.units import parse_duration
+
+    if not 60 <= (seconds := parse_duration(text)) <= _LONGEST_HISTORY:
+        raise BadInput("the history must be between a minute and ten years")
+    return seconds
+
+
+def add_selection(options: Parser) -> None:
+    """The arguments that `list` shares with the dashboard."""
+    options.add_argument("jobs", nargs="*", metavar="JOB", help=f"{JOB_HELP}. A results folder gives its jobs")
+    options.add_argument(
+        "--since", type=checked(_history), metavar="3d", help="only this much history (default: a day, and older flags)"
+    )
+    options.add_argument("--filter", default="", metavar="TEXT", help="as on screen, such as 'state:failed gpus>0'")
 
 
 def open_session(stack: ExitStack, demo: bool = False, user: str | None = None, history: float | None = 0) -> "Session":

@@ -7,9 +7,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from slurmtui import __version__
-from slurmtui.cli.arguments import Parser
+from slurmtui.cli.arguments import Parser, add_selection
 from slurmtui.cli.commands import COMMANDS
-from slurmtui.cli.listing import add_selection, list_jobs
 from slurmtui.settings.load import load_settings
 from slurmtui.system.errors import BadInput
 
@@ -37,6 +36,8 @@ def main(words: list[str], stack: ExitStack) -> int:
             commands = ", ".join(filter(None, COMMANDS))
             raise BadInput(f"{args.jobs[0][:60]!r} is not a job id or a folder, nor a command: {commands}")
     if not sys.stdout.isatty():
+        from slurmtui.cli.listing import list_jobs
+
         return list_jobs(args, stack)
 
     from slurmtui.cli.clusters import open_shares

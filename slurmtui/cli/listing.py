@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from slurmtui.cli.arguments import JOB_HELP, Parser, checked
-from slurmtui.model.units import parse_duration
+from slurmtui.cli.arguments import Parser, add_selection
 from slurmtui.system.errors import BadInput
 
 if TYPE_CHECKING:
@@ -15,23 +14,7 @@ if TYPE_CHECKING:
     from slurmtui.rows.row import Row
     from slurmtui.session.session import Session
 
-_LONGEST_HISTORY = 3660 * 86400
 _MOST_READ = 1000  # Jobs that have not completed, for their parameters.
-
-
-def _history(text: str) -> float:
-    if not 60 <= (seconds := parse_duration(text)) <= _LONGEST_HISTORY:
-        raise BadInput("the history must be between a minute and ten years")
-    return seconds
-
-
-def add_selection(options: Parser) -> None:
-    """The arguments that `list` shares with the dashboard."""
-    options.add_argument("jobs", nargs="*", metavar="JOB", help=f"{JOB_HELP}. A results folder gives its jobs")
-    options.add_argument(
-        "--since", type=checked(_history), metavar="3d", help="only this much history (default: a day, and older flags)"
-    )
-    options.add_argument("--filter", default="", metavar="TEXT", help="as on screen, such as 'state:failed gpus>0'")
 
 
 def parser() -> Parser:

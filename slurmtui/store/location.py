@@ -3,29 +3,28 @@
 import os
 import re
 from contextlib import suppress
+from typing import TYPE_CHECKING
 from zlib import crc32
 
-import platformdirs
-
-from slurmtui.model.cluster import Cluster
 from slurmtui.store.files import Folder
 from slurmtui.store.store import Store
 from slurmtui.system.errors import CannotSave, SlurmUnavailable
 from slurmtui.system.files import Files
 from slurmtui.system.local_files import LOCAL
 
+if TYPE_CHECKING:
+    from slurmtui.model.cluster import Cluster
+
 _NAME_LASTS = 86400
 
 
 def state_root(files: Files = LOCAL) -> Folder:
-    if not files.machine.host:
-        return Folder(platformdirs.user_state_dir("slurmtui"), files)
-    # Where slurmtui on that host has it.
-    home = files.machine.environment().get("XDG_STATE_HOME", "").strip() or f"{files.home()}/.local/state"
-    return Folder(os.path.join(home, "slurmtui"), files)
+    """One rule for this machine and far hosts, since slurmtui there must find the same folder."""
+    chosen = files.machine.environment().get("XDG_STATE_HOME", "").strip()
+    return Folder(os.path.join(chosen if os.path.isabs(chosen) else f"{files.home()}/.local/state", "slurmtui"), files)
 
 
-def cluster_name(cluster: Cluster, files: Files = LOCAL) -> str:
+def cluster_name(cluster: "Cluster", files: Files = LOCAL) -> str:
     """Ask the controller once a day, so that most starts need no call and an outage does not hide the state."""
     names, key = _where_the_name_is(files)
     # The first screen waits for the name, and then for the dismissals that are kept under it.

@@ -190,6 +190,6 @@ def _fits(shard: Journal, key: str, job: Job) -> bool:
 
 
 def _digest(data: bytes) -> str:
-    from hashlib import blake2b  # Loads OpenSSL, which costs 3 MB that most runs do not need.
+    from _blake2 import blake2b  # The one that hashlib gives, after loading OpenSSL for 3 MB and 2 ms.
 
     return blake2b(data, digest_size=16).hexdigest()

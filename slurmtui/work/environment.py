@@ -8,14 +8,14 @@ from slurmtui.system.local_files import LOCAL
 # How to reach Slurm belongs to today, whatever the job had.
 _CONNECTION = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT")
 # What Slurm sets inside a job or a step. The user's own, such as SLURM_MPI_TYPE, are not among them.
-_SET_BY_A_JOB = re.compile(
+_SET_BY_A_JOB = (
     r"SLURMD_|SRUN_DEBUG|SLURM_(?:JOB|STEP|ARRAY_|SUBMIT_|SRUN_|HET_|PACK_|PTY_|PMI|TOPOLOGY_|RLIMIT_|PRIO_|UMASK|NODE"
     r"|NNODES|NPROCS|NTASKS|TASK|PROCID|LOCALID|GTIDS|LAUNCH_|CPU|GPU|SHARDS_|MEM_|TRES_|THREADS_|DISTRIBUTION|DIST_"
     r"|OVERCOMMIT|EXPORT_ENV|GET_USER_ENV|OPEN_MODE|RESTART_|CLUSTER_NAME|WORKING_CLUSTER|SCRIPT_CONTEXT|OOM_|ACCTG_"
     r"|NETWORK|PROFILE|CONTAINER|SPANK_)"
 )
 # sbatch sets these anew from its options, and a stale one would undo a change of size.
-_SET_BY_SBATCH = re.compile(
+_SET_BY_SBATCH = (
     r"SLURM_(?:JOB_|SUBMIT_|ARRAY_|MEM_PER_|CPUS_PER_|TRES_|GPUS|NTASKS|NPROCS|NNODES|RLIMIT_|PRIO_|UMASK)|SRUN_DEBUG"
 )
 
@@ -27,12 +27,14 @@ def own_environment() -> dict[str, str]:
 
 def _without_job(variables: Mapping[str, str]) -> dict[str, str]:
     """Drop what Slurm set for another job. An inherited SLURM_MEM_PER_CPU kills every srun in a --mem job."""
-    return {name: value for name, value in variables.items() if not _SET_BY_A_JOB.match(name)}
+    return {name: value for name, value in variables.items() if not re.match(_SET_BY_A_JOB, name)}
 
 
 def as_given_to_sbatch(stored: Mapping[str, str]) -> dict[str, str]:
     """A stored environment without sbatch's additions. The user's own, such as SLURM_MPI_TYPE, stay."""
-    return {name: value for name, value in stored.items() if name == "SLURM_JOB_ID" or not _SET_BY_SBATCH.match(name)}
+    return {
+        name: value for name, value in stored.items() if name == "SLURM_JOB_ID" or not re.match(_SET_BY_SBATCH, name)
+    }
 
 
 def for_rerun(kept: Mapping[str, str | None] | None, today: Mapping[str, str], folder: str) -> dict[str, str]:

@@ -86,8 +86,15 @@ SHOWN = {
         "Epoch 1/4\n" + bar(90, 90, after=", loss=0.4") + "\n" + bar(5, 20, after=", loss=0.9"), 0.25, 0.4
     ),
     "epochs within rounds": ("Round 5/20\nepoch 1/2 loss 0.5\nRound 6/20\n", 0.3, 0.5),
+    "JSON": ('{"current_steps": 25, "total_steps": 100, "loss": 4.5, "eval_loss": null}\n', 0.25, 4.5),
+    "a percentage that rises": ("".join(f"{n}% done. 0:30:00 remaining\n" for n in (23, 24, 25)), 0.25, None),
+    "a table of percentages": ("".join(f"{n}.0%,300.2,0:42\n" for n in (15, 20, 25)), 0.25, None),
+    "scaled numbers": ("\r 25%|██▍   | 1.25k/5.00k [10:00<30:00, 2.08it/s]", 0.25, None),
+    "a round total": ("10:00:00 [400/2000] loss 0.6\n10:00:09 [500/2000] loss 0.5\n", 0.25, 0.5),
+    "a result of validation": ("epoch 1/4 val_acc=0.9\n", 0.25, None),
 }  # fmt: skip
 NOT_PROGRESS = [
+    "55% complete for a.fastq\n60% complete for a.fastq\n65% complete for a.fastq\n",
     "Hello from process 1 of 16\nHello from process 2 of 16\n",
     "[3/3] c++ a.o -shared -o fused.so\n",
     bar(3, 8),

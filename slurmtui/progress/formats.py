@@ -54,7 +54,11 @@ _IS = r"[ :=#\[(]{0,4}"
 _EPOCH = r"(?<![a-z_/-])(?<!best )(?<!at )(?<!from )(?<!for )(?<!per )ep(?:och)?"
 _STEP = r"(?<![a-z_/-])(?<!at )(?<!per )(?<!time )(?:global[_ ]step|step|iter|iteration)"
 _IN_EPOCH = rf"\[(?P<epoch>{_N})(?:/(?P<epochs>{_N}))?\] ?\[ ?{_COUNT}"
-_TQDM = rf"{_COUNT} \[(?P<elapsed>{_CLOCK})<(?:(?P<left>{_CLOCK})|\?)(?P<rate>[^,\]]{{0,9}},[^,\]]{{0,30}})?"
+_TIMES = rf"\[ ?(?P<elapsed>{_CLOCK}) ?< ?(?:(?P<left>{_CLOCK})|\?)(?P<rate>[^,\]]{{0,9}},[^,\]]{{0,30}})?"
+_TQDM = rf"{_COUNT} {_TIMES}"
+_FIELD = r"['\"]?[ :=]{1,3}"  # between a name and its value, in JSON too
+_ALL = r"\b(?:total|max|num)[_ ]"
+_OTHER_STEPS = r"(?:time ?steps?|train(?:ing)?_(?:step|iter)s?|itr?|updates?|cycle|sweep)"
 
 # Lines come in lower case, with single spaces. Where two rows find the same thing, the upper one counts.
 FORMATS = (
@@ -72,6 +76,7 @@ FORMATS = (
     Format("g ", rf"^(?P<epoch>{_N})/(?P<epochs>{_N}) {_REAL}g .{{0,100}}?: {_PERCENT}", Scope.EPOCH),
     # tqdm, and so Hugging Face
     Format("<", rf"^(?P<label>.{{0,300}}?){_TQDM}"),
+    Format("%|", rf"^(?P<label>.{{0,300}}?){_PERCENT}\|[^|]{{0,200}}\| [\d.]{{1,20}}[km]?/[\d.]{{1,20}}[km]? {_TIMES}"),
     # Keras
     Format("/step", rf"^{_COUNT} [\[━-].{{0,60}}? (?P<pace_ms>{_N})ms/step", Scope.EPOCH),
     Format("/step", rf"^{_COUNT} [\[━-].{{0,60}}? (?P<pace>{_N})s/step", Scope.EPOCH),
@@ -84,7 +89,10 @@ FORMATS = (
     Format(" ps.", rf"^(?P<steps>{_N}) steps, {_REAL} ps\."),
     Format("timing:", rf"timing: (?P<step>{_N}) cpu.{{0,100}}, (?P<left>{_REAL} hours) remaining"),
     Format("progressmeter", rf"{_PERCENT} {_REAL} [smhd] (?P<left>{_REAL} [smhd])$", Scope.RUN),
+    # Composer
+    Format("[batch=", rf"^\[batch={_COUNT}\]", Scope.RUN),
     # ESPnet
+    Format("total [", rf"\btotal \[[#.]{{10,99}}\] {_PERCENT}", Scope.RUN),
     Format("epoch started", rf"(?P<epoch>{_N})/(?P<epochs>{_N})epoch started"),
     # CTest, and the counters of build tools and shell scripts
     Format(" test ", rf"^{_COUNT} test #", Scope.STAGES),
@@ -94,7 +102,11 @@ FORMATS = (
     # OpenMMLab's time left is the run's, though its count is the epoch's.
     Format("data_time", rf"eta: (?P<left>{_CLOCK}),? time: "),
     # Loops that people write themselves
-    Format("ep", rf"{_EPOCH}s?{_IS}(?P<epoch>{_N})\]?(?: ?/ ?| of )\[?(?P<epochs>{_N})"),
+    Format("ep", rf"{_EPOCH}s?{_IS}(?P<epoch>{_N})\]?(?: ?/ ?| \(?of | out of )\[?(?P<epochs>{_N})"),
+    Format("|", rf"{_EPOCH}:? ?\[(?P<epoch>{_N}) ?\| ?(?P<epochs>{_N})\]"),
+    Format(
+        "epochs", rf"\b(?:current_)?epoch{_FIELD}(?P<epoch>{_N})(?![\d.]).{{0,60}}?{_ALL}epochs{_FIELD}(?P<epochs>{_N})"
+    ),
     Format("ep", rf"{_EPOCH}(?:\(train\))?{_IS}(?P<epoch>{_N})(?![\d%]|\.\d)"),
     Format("ep", rf"{_EPOCH}(?:\(train\))?{_IS}{_N}(?:/{_N})?[\]:,| -]{{1,4}}[\[(]? ?{_COUNT}", Scope.EPOCH),
     Format("][", _IN_EPOCH, Scope.EPOCH),
@@ -104,7 +116,13 @@ FORMATS = (
     Format("batch", rf"\bbatch{_IS}{_COUNT_OR_OF}", Scope.EPOCH),
     Format("step", rf"{_STEP}s?{_IS}{_COUNT_OR_OF}"),
     Format("iter", rf"{_STEP}s?(?:\(train\))?{_IS}{_COUNT_OR_OF}"),
-    Format("it ", rf"\bit {_COUNT}"),
+    Format("/", rf"\b{_OTHER_STEPS}{_IS}{_COUNT}"),
+    Format(" of ", rf"\b{_OTHER_STEPS}{_IS}{_COUNT_OR_OF}"),
+    Format("steps", rf"steps?{_FIELD}(?P<done>{_N})\W{{1,4}}{_ALL}steps{_FIELD}(?P<total>{_N})", Scope.RUN),
+    Format("%", rf"{_STEP}{_IS}(?P<step>{_BIG}) ?[(\[] ?{_PERCENT}[)\]]"),
+    Format("percent complete", rf"percent complete{_IS}{_PERCENT}"),
+    # Up to 1, it might be a fraction.
+    Format('"progress"', rf'"progress": ?(?![01]\b)(?P<percent>{_REAL}).*"(?:loss|eta)"'),
     Format("progress", rf"\bprogress{_IS}(?:{_COUNT_OR_OF}|{_PERCENT})"),
     Format("eta", rf"{_COUNT_OR_OF}{_NOT_A_DATE}.{{0,100}}\beta\b"),
     Format("step", rf"{_STEP}{_IS}(?P<step>{_BIG})(?![\d%]|\.\d)"),
@@ -114,11 +132,14 @@ FORMATS = (
 ANY_COUNT = rf"(?<![a-z:-]){_COUNT_OR_OF}{_NOT_A_DATE}"
 WORK = (
     r"\b(?:process(?:ed|ing)|completed?|done|finished|wrote|(?:generat|simulat|comput|analy[sz]|render)(?:ed|ing)"
-    r"|(?:frame|sample|image|item|replication|simulation|update)s?)\b"
+    r"|(?:frame|sample|image|item|replication|simulation|example|prompt|day|year|gen)s?)\b"
 )
+MEASURED = r"\b(?:remaining|left|elapsed)\b|^(?:[a-z]+ )?[(\[] ?[\d.]+ ?%[)\]]"  # after the count
+ANY_PERCENT = rf"{_PERCENT} (?:completed?|done|finished)\b(?! for)|^{_PERCENT.replace('percent', 'first')}[ ,=]+-?\d"
+ENDS_SOON = r"\b0+:0+:\d+\b.{0,30}\b(?:remaining|left)"
 NOT_WORK = (
     r"acc|correct|score|pass|success|mem|[cg]pu|retr|attempt|train|batch|chunk|block|shard|layer|worker|thread"
-    r"|\d\]?:? ?[\[(] ?$|loss"
+    r"|(?<![\d:,.])\d+\]?:? ?[\[(] ?$|loss"
 )
 REPEAT_WORD = "fold|trial|round|seed|run|repeat|stage"
 REPEAT = (
@@ -126,7 +147,10 @@ REPEAT = (
     rf"(?:(?: ?/ ?| of )(?P<total>{_N}))?\b"
 )
 # Alone, this may be the time left of anything. It counts only beside a step or a count of the run.
-TIME_LEFT = rf"\b(?:eta|time left|time remaining|remaining time|remaining)[:= ]{{1,3}}(?P<left>{_SPAN})"
+TIME_LEFT = (
+    rf"\b(?:eta|time[_ ]left|time[_ ]remaining|remaining[_ ]time|remaining)['\"]?[:= ]{{1,3}}['\"]?(?P<left>{_SPAN})"
+    rf"|(?P<before>{_CLOCK})(?:\.\d+)? (?:remaining|left)\b"
+)
 
 # Loops that are not the job's work, by the words before their count or by their unit.
 CHORE = (
@@ -134,6 +158,7 @@ CHORE = (
     r"|preprocess|prepar|compil|saving|writing|extracting data|unzip|pars(?:e|ing)|grouping|packing|skipping"
     r"|\bmap(?:50|@)|\breading|copying|initial|warm.?up(?!\))|(?:train|eval) dataset"
 )
+BYTE_RATE = r"\d ?[kmg]i?b?/s\b"
 CHORE_RATE = r"\d ?[kmg]?i?b/s|examples/s|\bba/s|\dba/s"
 VALIDATION = (
     r"(?<![a-z])(?:val|valid|validat[a-z]+|eval|evaluat[a-z]+|test|testing|sanity|predicting|dev(?=:| set| loss))"

@@ -142,19 +142,22 @@ def _match_table(text: str, own: dict[str, str]) -> tuple[dict[str, str], Scope,
 
 
 def _any_count(text: str) -> Count | None:
-    """A line's only count, such as "processed 1200/2590 rows"."""
-    if "/" not in text and " of " not in text:
-        return None
-    counts = list(compiled(formats.ANY_COUNT).finditer(text, 0, 300))
+    """A line's only count, such as "processed 1200/2590 rows" or "12% done"."""
+    counts = list(compiled(formats.ANY_COUNT).finditer(text, 0, 300)) if "/" in text or " of " in text else []
+    if not counts and "%" in text and not compiled(formats.ENDS_SOON).search(text):
+        counts = list(compiled(formats.ANY_PERCENT).finditer(text, 0, 300))
     if len(counts) != 1:
         return None
-    label, after = text[: counts[0].start()], text[counts[0].end() :]
-    words = " ".join([label, *after.split()[:2]])
-    if not compiled(formats.WORK).search(words) or compiled(formats.NOT_WORK).search(label):
+    found = {name.replace("first", "percent"): value for name, value in counts[0].groupdict().items() if value}
+    label, after = text[: counts[0].start()], text[counts[0].end() :].lstrip()
+    if compiled(formats.NOT_WORK).search(label) or compiled(formats.NOT_WORK).match(after):
         return None
-    if compiled(formats.NOT_WORK).match(after.lstrip()):
-        return None
-    return _count({**counts[0].groupdict(), "label": label}, Scope.UNSURE, "loss" in text)
+    count = _count({**found, "label": label}, Scope.UNSURE, "loss" in text)
+    if count is None or "percent" in found or compiled(formats.MEASURED).search(after):
+        return count
+    # People choose round numbers of steps, and an epoch's batches seldom come to one.
+    is_training = count.has_loss and count.total % 500 == 0
+    return count if is_training or compiled(formats.WORK).search(" ".join([label, *after.split()[:2]])) else None
 
 
 def _repeat(text: str) -> Repeat | None:
@@ -200,11 +203,16 @@ def _is_aside(text: str, found: dict[str, str], counts: bool) -> bool:
             return True
     else:
         words = text[:200].partition("loss")[0]
+        if total := found.get("total") or found.get("epochs"):
+            # What follows the count, as in "epoch 3/10 val_acc 0.9", is its result and not its name.
+            words = words.rpartition(total)[0] or words
         if "loss" in text and ("train" in words or found.keys() & {"epochs", "total"}) and not _validates(words):
             return False
     if compiled(formats.VALIDATION).search(words) or compiled(formats.CHECKPOINT).search(words):
         return "test #" not in words
-    return counts and "loss" not in text and compiled(formats.CHORE).search(words) is not None
+    if not counts or "loss" in text:
+        return False
+    return bool(compiled(formats.CHORE).search(words) or compiled(formats.BYTE_RATE).search(text))
 
 
 def _validates(words: str) -> bool:
@@ -222,7 +230,7 @@ def _left_of_run(text: str, found: dict[str, str], count: Count | None) -> float
         of_run = False
     if of_run and ("eta" in text or "left" in text or "remaining" in text):
         match = compiled(formats.TIME_LEFT).search(text)
-        return _seconds(match["left"]) if match else None
+        return _seconds(match["left"] or match["before"]) if match else None
     return None
 
 

@@ -40,7 +40,7 @@ class Loops:
             del self._tallies[next(iter(self._tallies))]
         if tally.has_fallen or not tally.rises or tally.done + tally.stride > count.total:
             return False
-        return tally.rises > 1 or tally.done % tally.stride == 0
+        return tally.rises > 1 or tally.done % tally.stride < 1e-6
 
     def judge(self, count: Count, epoch: int | None) -> Scope:
         if count.scope is not Scope.EITHER:

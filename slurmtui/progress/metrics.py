@@ -21,7 +21,8 @@ _BOOKKEEPING = (
 )
 # Other ways to write "loss:".
 _LOSS_IS = (
-    r"loss(?: is| \(train(?:ing)?\):?| \|(?= \S+ \|$)| (?:at|after|for|in) (?:step|epoch|iteration) \d+ ?(?::|=|is))"
+    r"loss(?: is| \(?train(?:ing)?\)?(?: \([a-z]+\))?:?(?= -?\d)"
+    r"| \|(?= \S+ \|$)| (?:at|after|for|in) (?:step|epoch|iteration) \d+ ?(?::|=|is))"
 )
 # The word before "loss" says which one it is, as in "generator loss", unless it is one of these.
 _WORD_BEFORE = r"(?<![\w.'-])([a-z][a-z-]{0,19}) $"

@@ -346,3 +346,28 @@ def test_wait_fails_a_job_whose_script_hid_a_death_unless_told_to_judge_by_state
 def test_wrong_usage_is_named(me, words, said):
     done = me.slurmtui(*words.split(), check=False)
     assert done.returncode == 2 and said in done.stderr
+
+
+def test_a_dashboard_says_what_a_late_guard_will_do_and_the_guard_adds_only_what_is_new(user):
+    failures = {"memory": OUT_OF_MEMORY, "bug": BUG}
+    jobs = [recorded(user, *script(user, name, failure)) for name, failure in failures.items()]
+    jobs.append(recorded(user, "-w", "cpu02", *script(user, "pinned", GPU_FAULT)))
+    jobs.append(recorded(user, *script(user, "whole", OUT_OF_MEMORY)[:-1], "--mem=16000M", "-w", "cpu04", "whole.sh"))
+    with Webhook() as hook:
+        hook.set_for(user)
+        own, _ = guard(user, *jobs)
+        user.run("scontrol", "hold", own)
+        screen = user.tmux("slurmtui")
+        screen.wait_for("guarded")
+        user.write("go", "")
+        user.wait_ended(*jobs)
+        screen.keys("C-r")
+        until(lambda: all(hook.about(f"{name} failed") for name in ("memory", "bug", "pinned", "whole")))
+        assert "Its guard will rerun it with 200M of memory" in hook.about("memory failed")[0]
+        assert "Not rerun. Advice" in hook.about("bug failed")[0]
+        assert "Not rerun: it is pinned" in hook.about("pinned failed")[0]
+        hook.messages.clear()
+        user.run("scontrol", "release", own)
+        all_over(user)
+        assert "is all that it may have" in hook.wait_for("whole ended")
+        assert hook.wait_for("memory completed") and len(hook.messages) == 2

@@ -3,8 +3,8 @@
 import pytest
 
 from slurmtui.causes.finding import CAUSES, Finding
-from slurmtui.guard.history import earlier_healings
-from slurmtui.guard.policy import Failure, Remedy, Stop, Terms, most_seconds, remedy_for, terms_of
+from slurmtui.rows.healings import earlier_healings
+from slurmtui.rows.remedies import Failure, Remedy, Stop, Terms, most_seconds, remedy_for, terms_of
 from slurmtui.rows.saved_actions import SavedActions
 from slurmtui.store.files import Folder
 from slurmtui.store.guards import Guard, Healing

@@ -40,6 +40,7 @@ def parser() -> Parser:
     add("--resume", action="store_true", help="it restarts from a checkpoint, so a time limit needs no more time")
     add("--mail", type=checked(_address), metavar="ADDRESS", help="have Slurm mail the news")
     add("-y", "--yes", action="store_true", help="do not ask; a guessed command line is still not accepted")
+    add("--dry-run", action="store_true", help="print what arming would state and ask, and change nothing")
     add("--off", action="store_true", help="stop guarding the jobs")
     add("--wake", help=SUPPRESS)  # These two are what the guard's own jobs run.
     add("--probe", help=SUPPRESS)
@@ -49,11 +50,11 @@ def parser() -> Parser:
 def main(words: list[str], stack: ExitStack) -> int:
     options = parser()
     args = options.parse_intermixed_args(words)
-    has_terms = args.retry is not None or args.resume or args.mail
+    has_terms = args.retry is not None or args.resume or args.mail or args.dry_run
     if not args.jobs and (has_terms or args.off):
         options.error("name the jobs")
     if args.off and has_terms:
-        options.error("--off takes no --retry, --resume or --mail")
+        options.error("--off takes no --retry, --resume, --mail or --dry-run")
     if args.wake:
         return _wake(open_session(stack), args.wake)
     if args.probe:
@@ -87,7 +88,7 @@ def _on_cluster(session: "Session", jobs: list[str], args: "Namespace") -> int:
 
 
 def _as_words(args: "Namespace", jobs: list[str]) -> list[str]:
-    switches = [f"--{name}" for name in ("resume", "yes", "off") if getattr(args, name)]
+    switches = [f"--{name}" for name in ("resume", "yes", "off", "dry-run") if getattr(args, name.replace("-", "_"))]
     values = [f"--{name}={getattr(args, name)}" for name in ("retry", "mail") if getattr(args, name) not in (None, "")]
     return [*switches, *values, "--", *jobs] if jobs else []
 
@@ -95,11 +96,17 @@ def _as_words(args: "Namespace", jobs: list[str]) -> list[str]:
 def _arm(session: "Session", words: list[str], args: "Namespace") -> int:
     from slurmtui.cli.reading import read_named
     from slurmtui.guard.arming import arm, propose
-    from slurmtui.guard.policy import terms_of
+    from slurmtui.rows.remedies import terms_of
 
     jobs = [job for row in read_named(session, words) for job in row.jobs]
     proposal = propose(session, jobs, terms_of(args.retry, args.resume), args.mail or "")
-    for sentence in (*proposal.statements, *(doubt.text for doubt in proposal.doubts), *proposal.questions):
+    sentences = [*proposal.statements, *(doubt.text for doubt in proposal.doubts), *proposal.questions]
+    if args.yes and any(doubt.kind == "guess" for doubt in proposal.doubts):
+        sentences.append("--yes accepts no guess, so such a job is rerun only if Slurm can still requeue it as it was.")
+    if args.dry_run:
+        print(*map(clean, sentences), sep="\n")
+        return 0
+    for sentence in sentences:
         say(sentence)
     print(arm(session, proposal, _accepted(proposal, args.yes)))
     return 0
@@ -108,10 +115,7 @@ def _arm(session: "Session", words: list[str], args: "Namespace") -> int:
 def _accepted(proposal: "Proposal", yes: bool) -> "list[Concern]":
     """The doubts that the user accepts. Raises Refused unless the guard may be armed."""
     if yes or not (proposal.doubts or proposal.questions):
-        accepted = [doubt for doubt in proposal.doubts if doubt.kind != "guess"]
-        if len(accepted) < len(proposal.doubts):
-            say("--yes accepts no guess, so such a job is rerun only if Slurm can still requeue it as it was.")
-        return accepted
+        return [doubt for doubt in proposal.doubts if doubt.kind != "guess"]
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise Refused("nothing is guarded: accept that with --yes")
     print(f"Guard {proposal.names}? [y/N] ", end="", file=sys.stderr, flush=True)

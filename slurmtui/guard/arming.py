@@ -2,34 +2,43 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from slurmtui.guard import probe
 from slurmtui.guard.healer import has_failed_by_itself
-from slurmtui.guard.policy import LONGEST_TIME, Terms, most_seconds
+from slurmtui.guard.pinned import (
+    allow_requeue,
+    forbid_requeue,
+    is_requeueable,
+    may_be_stranded,
+    must_keep_requeue,
+    pinned_among,
+)
 from slurmtui.guard.size import ADVICE, MINUTES, Size, asks_for_gpu, least_size
-from slurmtui.guard.slurm_job import after_any, guard_folder, locked, read_guard, save_environment, submit_guard
+from slurmtui.guard.slurm_job import cancel_own, guard_folder, locked, read_guard, save_environment, submit_to_wait
 from slurmtui.guard.unattended import checksum, open_doubts, plan_for
-from slurmtui.model.ids import brief_ids
+from slurmtui.model.ids import JobRef, brief_ids
 from slurmtui.model.indices import Indices
 from slurmtui.model.job import Job
 from slurmtui.notify.sender import NO_APPRISE, has_apprise
 from slurmtui.rerun.plan.limits import most_time
-from slurmtui.rerun.plan.plan import Concern
+from slurmtui.rerun.plan.plan import Concern, Plan
 from slurmtui.rerun.request.facts import Choices, Facts
 from slurmtui.rerun.request.gather import gather
 from slurmtui.rows.picture import Picture
+from slurmtui.rows.remedies import LONGEST_TIME, Terms, most_seconds
 from slurmtui.session.session import Session
 from slurmtui.store.guards import Guard, is_guard_job
 from slurmtui.store.records import Rerun
 from slurmtui.store.store import Store
-from slurmtui.system.errors import BadInput, Refused, SlurmUnavailable
+from slurmtui.system.errors import BadInput, Refused, SlurmtuiError, SlurmUnavailable
 from slurmtui.system.text import listed, plural
 from slurmtui.work.saving import script_to_save
 
 MOST_SUBMISSIONS = 2000  # They must all fit in one --dependency.
+_TOLD_LATE = "If its node fails, you hear when it should have ended."
 _PATIENCE = 30
 _FILES_LAST = 30 * 86400
 
@@ -44,6 +53,8 @@ class Proposal(NamedTuple):
     statements: Sequence[str]
     doubts: Sequence[Concern]  # About the reruns.
     questions: Sequence[str]  # About the guard itself.
+    pinned: Collection[int]
+    no_requeue: Collection[int]  # The pinned ones for which Slurm's requeue is to be off.
 
     @property
     def names(self) -> str:
@@ -59,17 +70,15 @@ def propose(session: Session, named: Sequence[Job], terms: Terms, mail: str = ""
     jobs, tasks = _guardable(session, named)
     size = least_size(session, jobs[0])
     facts = gather(session, _one_of_each(jobs), live=True)
-    doubts, remarks = _rehearse(facts) if terms.retry else ([], [])
-    statements = [_cost(jobs, terms, facts), *remarks]
-    if pinned := [job for job in _one_of_each(jobs) if _would_wait_for_its_node(job)]:
-        statements.append(
-            f"If a node of {brief_ids(pinned)} fails, Slurm requeues it to wait for that node, and no guard wakes. "
-            "Submit with --no-requeue to be told."
-        )
+    plans = _rehearse(facts)
+    doubts, remarks = _what_stands_in_the_way(facts, plans.values()) if terms.retry else ([], [])
+    pinned = pinned_among(facts.sources, session.store, facts.picture.saved)
+    no_requeue = _to_lose_requeue(facts, pinned, plans)
+    statements = [_cost(jobs, terms, facts), *remarks, *_about_pins(jobs, no_requeue)]
     if not (mail or session.settings.notify):
         statements.append("No message will be sent: that needs --mail, or the setting notify.")
-    questions = _questions(session, jobs[0], size)
-    return Proposal(jobs, tasks, terms, mail, size, facts, statements, doubts, questions)
+    questions = _questions(session, jobs, size)
+    return Proposal(jobs, tasks, terms, mail, size, facts, statements, doubts, questions, pinned, no_requeue)
 
 
 def _guardable(session: Session, named: Sequence[Job]) -> tuple[list[Job], dict[str, str]]:
@@ -103,20 +112,47 @@ def _one_of_each(jobs: Sequence[Job]) -> list[Job]:
     return list({job.base: job for job in jobs}.values())
 
 
-def _would_wait_for_its_node(job: Job) -> bool:
-    return bool(not job.ended and job.queued and job.queued.requeueable and job.queued.required_nodes)
-
-
-def _rehearse(facts: Facts) -> tuple[list[Concern], list[str]]:
+def _rehearse(facts: Facts) -> dict[int, Plan]:
     """Plan each rerun as if the job had failed and the controller had forgotten it, which is the harder case."""
-    doubts, obstacles = [], list(facts.refusals)
+    plans = {}
     for source in facts.sources:
         failed = [job._replace(state="FAILED", in_queue=False, start=job.start or job.submit) for job in source.jobs]
-        plan = plan_for(facts, source, failed, Choices(nodes="any"))
+        plans[source.jobs[0].base] = plan_for(facts, source, failed, Choices(nodes="any"))
+    return plans
+
+
+def _what_stands_in_the_way(facts: Facts, plans: Iterable[Plan]) -> tuple[list[Concern], list[str]]:
+    doubts, obstacles = [], list(facts.refusals)
+    for plan in plans:
         doubts += [each for each in open_doubts(plan) if each.kind != "duplicate"]
         obstacles += [*plan.refusals, *plan.blockers]
     remarks = [f"The guard may only be able to report: {each.rstrip('.')}." for each in dict.fromkeys(obstacles)]
     return list(dict.fromkeys(doubts)), remarks[:5]
+
+
+def _to_lose_requeue(facts: Facts, pinned: Collection[int], plans: Mapping[int, Plan]) -> set[int]:
+    """A job cannot be given its requeue back once it has ended, so it must be one that can be submitted anew."""
+    saved, found = facts.picture.saved, set()
+    for source in facts.sources:
+        base = source.jobs[0].base
+        plan, guard = plans[base], saved.guards.by_base.get(base)
+        can_be_submitted = plan.orders and not plan.blockers and all(each.kind != "guess" for each in plan.concerns)
+        has_requeue = any(map(is_requeueable, source.row.jobs)) or (guard and base in guard.no_requeue)
+        if base in pinned and has_requeue and can_be_submitted and not must_keep_requeue(source, saved):
+            found.add(base)
+    return found
+
+
+def _about_pins(jobs: Sequence[Job], no_requeue: Collection[int]) -> list[str]:
+    said = []
+    if ending := [job for job in jobs if job.base in no_requeue]:
+        said.append(
+            f"Pinned: {brief_ids(ending)}. Slurm's own requeue is off while it is guarded, so that you hear at once "
+            "if its node fails. Submit with --requeue to keep it on."
+        )
+    if waiting := [job for job in jobs if job.base not in no_requeue and is_requeueable(job) and may_be_stranded(job)]:
+        said.append(f"Pinned, and may need Slurm's requeue: {brief_ids(waiting)}. {_TOLD_LATE}")
+    return said
 
 
 def _cost(jobs: Sequence[Job], terms: Terms, facts: Facts) -> str:
@@ -137,18 +173,19 @@ def _cost(jobs: Sequence[Job], terms: Terms, facts: Facts) -> str:
     return f"{reruns}, which can cost {costs} at most, if each needs all the time that it may get."
 
 
-def _questions(session: Session, like: Job, size: Size) -> list[str]:
-    questions = []
+def _questions(session: Session, jobs: Sequence[Job], size: Size) -> list[str]:
+    questions, like = [], jobs[0]
+    places = 3 if any(map(may_be_stranded, jobs)) else 2  # One is for an alarm.
     if size.excess:
         each_time = f"for up to {MINUTES} minutes each time it wakes"
         questions.append(f"The least that a guard gets in {size.partition} is {size.excess}, {each_time}. {ADVICE}")
     queued = sum(job.weight for job in session.queued if not job.ended)
     with suppress(SlurmUnavailable):  # sbatch has taken the guard's options, so only the warning is lost.
         limit = session.cluster.submit_limit(like.account, like.qos)
-        if limit is not None and queued + 2 >= limit:
+        if limit is not None and queued + places >= limit:
             questions.append(
-                f"You may have {plural(limit, 'job')} queued, and have {queued:,}. The guard takes one place, "
-                "and a second as it arms the next: without that it stops, and tells you."
+                f"You may have {plural(limit, 'job')} queued, and have {queued:,}. The guard needs {places} "
+                "places as it arms the next: without them it stops, and tells you."
             )
     if failure := probe.last_failure(session, size.partition):
         questions.append(f"The last check that a compute node can run a guard failed ({failure}). {ADVICE}")
@@ -159,7 +196,7 @@ def arm(session: Session, proposal: Proposal, accepted: Collection[Concern]) -> 
     """Return a sentence for the user."""
     store, terms, key = session.store, proposal.terms, os.urandom(5).hex()
     bases = [int(base) for base in proposal.tasks]
-    live = {job.base for job in session.read_queue() if not job.ended}
+    session.read_queue()
     _save_what_slurm_forgets(session, proposal.facts)
     _remove_old_files(store, session.picture.saved.guards.active)
     save_environment(store, key)
@@ -172,14 +209,41 @@ def arm(session: Session, proposal: Proposal, accepted: Collection[Concern]) -> 
         mail=proposal.mail,
         options=proposal.size.options,
         agreed=[checksum(concern) for concern in accepted],
+        pinned=sorted(proposal.pinned),
+        no_requeue=sorted(proposal.no_requeue),
     )
     with locked(store, key, _PATIENCE):
-        guard = submit_guard(session, key, guard, [after_any(bases)] if live.issuperset(bases) else [])
-        _refuse_unasked_gpu(session, key, guard)
+        guard = _submit_first(session, key, guard)
         if probe_job := probe.start_probe(session, guard, proposal.size.partition):
             store.save("guards", {key: guard._replace(probe=probe_job)})
     disarm(session, bases, but=key)
-    return f"Guarding {proposal.names}, with job {guard.job}."
+    said = f"Guarding {proposal.names}, with job {guard.job}."
+    if kept := [job for job in _live(session, guard, guard.no_requeue) if is_requeueable(job)]:
+        said += f" The site keeps Slurm's requeue on for {brief_ids(kept)}. {_TOLD_LATE}"
+    return said
+
+
+def _submit_first(session: Session, key: str, guard: Guard) -> Guard:
+    losing = list(filter(is_requeueable, _live(session, guard, guard.no_requeue)))
+    try:
+        forbid_requeue(session, losing)
+        guard = submit_to_wait(session, key, guard, _live(session, guard, guard.awaited))
+        _refuse_unasked_gpu(session, key, guard)
+    except SlurmtuiError:
+        with suppress(SlurmUnavailable):
+            allow_requeue(session, {job.base for job in losing})
+        raise
+    return guard
+
+
+def _live(session: Session, guard: Guard, bases: Collection[int]) -> list[Job]:
+    """The guarded tasks of these ids that have not ended."""
+    by_base = defaultdict(list)
+    for job in session.queued:
+        if not job.ended:
+            by_base[job.base].append(job)
+    refs = (JobRef("", base, Indices.parse(tasks) if (tasks := guard.jobs[str(base)]) else None) for base in bases)
+    return [job for ref in refs for job in ref.pick(by_base[ref.number])]
 
 
 def _save_what_slurm_forgets(session: Session, facts: Facts) -> None:
@@ -199,20 +263,23 @@ def _refuse_unasked_gpu(session: Session, key: str, guard: Guard) -> None:
     """A site's plugin may add one, which shows only once the job is in."""
     if not asks_for_gpu(guard.options) and any(job.tres.gpus for job in session.cluster.queue(guard.job)):
         session.store.save("guards", {key: guard._replace(awaited=())})
-        session.cluster.cancel([str(guard.job)])
+        session.cluster.cancel([str(number) for number in (guard.job, guard.alarm) if number])
         raise Refused(f"this site gives the guard a GPU. {ADVICE} With --gres=gpu:1 there, you are asked to accept it.")
 
 
 def disarm(session: Session, bases: Collection[int], but: str = "") -> list[int]:
     """Stop guarding these jobs, and return those that were guarded. A guard with no job left leaves the queue."""
     store, freed = session.store, []
-    for key, known in session.read_saved_actions().saved.guards.active.items():
+    active = session.read_saved_actions().saved.guards.active
+    taken_over = set(active[but].no_requeue if but in active else ())
+    for key, known in active.items():
         if key == but or set(map(int, known.jobs)).isdisjoint(bases):
             continue
         with locked(store, key, _PATIENCE):
             guard = read_guard(store, key) or known
             named = _with_reruns(bases, session.read_saved_actions().saved.rerun_by_id)
             freed += [base for base in guard.awaited if base in named]
+            allow_requeue(session, named.intersection(guard.no_requeue, guard.awaited) - taken_over)
             guard = guard._replace(awaited=[base for base in guard.awaited if base not in named], idle=0)
             store.save("guards", {key: guard})
             if not guard.awaited:
@@ -232,10 +299,8 @@ def _with_reruns(bases: Collection[int], reruns: Mapping[int, Rerun]) -> set[int
 
 def _cancel_own_jobs(session: Session, guard: Guard) -> None:
     others = session.read_saved_actions(from_disk=False).saved.guards.active.values()
-    own = {guard.job, guard.probe} - {other.probe for other in others}
-    live = [job.id for job in session.read_queue() if job.base in own and is_guard_job(job) and not job.ended]
-    if live:
-        session.cluster.cancel(live)
+    session.read_queue()
+    cancel_own(session, {guard.job, guard.probe, guard.alarm} - {other.probe for other in others})
 
 
 def disarm_cancelled(session: Session, cancelled: Sequence[Job]) -> None:

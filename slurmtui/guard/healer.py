@@ -5,22 +5,22 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from slurmtui.guard.history import ancestors, earlier_healings
-from slurmtui.guard.policy import Failure, Remedy, Stop, Terms, cause_to_treat, is_curable, remedy_for
+from slurmtui.guard.pinned import pinned_among
 from slurmtui.guard.unattended import agreed_kinds, is_being_rerun, nodes_out, objection, plan_for, repair_downstream
 from slurmtui.model.job import Job
 from slurmtui.notify.news import News, failures
 from slurmtui.rerun.apply.send import Outcome, carry_out
 from slurmtui.rerun.plan.limits import most_memory, most_time
-from slurmtui.rerun.plan.placement import asked_for_nodes
 from slurmtui.rerun.plan.plan import Plan
 from slurmtui.rerun.request.facts import Choices, Facts, Source
 from slurmtui.rerun.request.gather import gather
+from slurmtui.rows.healings import failure_of, reached_by
 from slurmtui.rows.picture import Picture
+from slurmtui.rows.remedies import Failure, Remedy, Stop, Terms, cause_to_treat, is_curable, remedy_for
 from slurmtui.session.session import Session
 from slurmtui.store.files import unique_name
 from slurmtui.store.guards import Healing
-from slurmtui.store.records import PinRun, base_of, name_attempts
+from slurmtui.store.records import name_attempts
 from slurmtui.system.errors import CannotSave, Refused
 from slurmtui.system.text import listed
 
@@ -73,11 +73,11 @@ class Healer:
         # A job that has been requeued since it was read is not refused: it is no longer the latest attempt.
         latest = {job.attempt for base in {job.base_id for job in curable} for job in _jobs_of(base, facts.picture)}
         self._leave([job for job in curable if job.attempt in latest - accepted], "; ".join(facts.refusals), picture)
+        pinned = pinned_among(facts.sources, session.store, facts.picture.saved)
         for source in facts.sources:
-            self._treat(facts, source)
+            self._treat(facts, source, source.jobs[0].base in pinned)
 
-    def _treat(self, facts: Facts, source: Source) -> None:
-        is_pinned = self._is_pinned(source, facts.picture)
+    def _treat(self, facts: Facts, source: Source, is_pinned: bool) -> None:
         stopped: dict[str, list[Job]] = defaultdict(list)
         alike: dict[object, dict[Job, Remedy]] = defaultdict(dict)
         for job in source.jobs:
@@ -95,33 +95,13 @@ class Healer:
         for remedies in alike.values():
             self._rerun(facts, source, list(remedies), max(remedies.values(), key=lambda each: each.time or 0))
 
-    def _is_pinned(self, source: Source, picture: Picture) -> bool:
-        """The run that chose a named pin's nodes did not name them itself."""
-        pinned = set(map(base_of, self._session.store.records("pin_runs", PinRun)))
-        has_named_pin = not pinned.isdisjoint(ancestors(source.jobs[0], picture.saved))
-        return has_named_pin or asked_for_nodes(source) or bool(source.launcher and source.launcher.fixed_nodes)
-
     def _failure(self, facts: Facts, source: Source, job: Job, is_pinned: bool) -> Failure:
-        picture = facts.picture
-        finding, earlier = picture.finding(job), earlier_healings(job, picture.saved)
-        failure = Failure(finding, job.state, len(earlier), is_pinned, job.time_limit, memory=job.memory_per_node)
-        if cause_to_treat(finding) == "host-oom":
+        failure = failure_of(job, facts.picture, self._terms, is_pinned)
+        if cause_to_treat(failure.finding) == "host-oom":
             return failure._replace(most_memory=most_memory(source, job, facts))
-        if cause_to_treat(finding) != "time-limit":
-            return failure
-        progress = picture.run(job).progress
-        return failure._replace(
-            most_time=most_time(source, job, facts),
-            needed=progress.needed if progress else None,
-            reached=self._reached(job, picture),
-            reached_before=next((each.reached for each in earlier if each.reached), ()),
-        )
-
-    def _reached(self, job: Job, picture: Picture) -> tuple[float, ...]:
-        progress = picture.run(job).progress
-        if not (self._terms.resume and progress and job.state == "TIMEOUT"):
-            return ()
-        return progress.position or (() if progress.fraction is None else (progress.fraction,))
+        if cause_to_treat(failure.finding) == "time-limit":
+            return failure._replace(most_time=most_time(source, job, facts))
+        return failure
 
     def _rerun(self, facts: Facts, source: Source, jobs: Sequence[Job], remedy: Remedy) -> None:
         picture = facts.picture
@@ -148,7 +128,7 @@ class Healer:
     def _healings(self, jobs: Sequence[Job], remedy: Remedy, picture: Picture) -> dict[str, Healing]:
         by_progress = defaultdict(list)
         for job in jobs:
-            by_progress[self._reached(job, picture)].append(job)
+            by_progress[reached_by(job, picture, self._terms)].append(job)
         return {
             f"{jobs[0].base}@{unique_name()}": Healing(name_attempts(own), remedy.words, reached)
             for reached, own in by_progress.items()

@@ -2,15 +2,17 @@
 
 import shlex
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
+from slurmtui.guard.pinned import alarm_delay
 from slurmtui.model.cluster import Sbatch
+from slurmtui.model.job import Job
 from slurmtui.session.session import Session
 from slurmtui.store.files import Folder
-from slurmtui.store.guards import GUARD_NAME, Guard
+from slurmtui.store.guards import GUARD_NAME, Guard, is_guard_job
 from slurmtui.store.store import Store
-from slurmtui.system.errors import Refused
+from slurmtui.system.errors import Refused, SlurmtuiError
 from slurmtui.system.privacy import Hider
 from slurmtui.system.process import outside_any_job, own_command
 from slurmtui.work.environment import for_rerun, own_environment
@@ -46,8 +48,39 @@ def submit_guard(session: Session, key: str, guard: Guard, when: Sequence[str]) 
     return guard
 
 
-def after_any(bases: Sequence[int]) -> str:
+def submit_to_wait(session: Session, key: str, guard: Guard, live: Sequence[Job]) -> Guard:
+    """The guard wakes when any of its jobs ends, so at once unless all are live."""
+    if not {job.base for job in live}.issuperset(guard.awaited):
+        return submit_guard(session, key, guard, [])
+    now = session.cluster.now()
+    delay = alarm_delay(live, guard.armed, now)
+    if delay is None:
+        return submit_guard(session, key, guard, [_after_any(guard.awaited)])
+    # A job's own --begin would hold it back even when its dependency is met.
+    alarm = submit_empty(session, guard, f"{GUARD_NAME}-alarm", [f"--begin=now+{delay}"])
+    try:
+        guard = guard._replace(alarm=alarm, alarm_at=now + delay)
+        return submit_guard(session, key, guard, [_after_any([*guard.awaited, alarm])])
+    except SlurmtuiError:
+        with suppress(SlurmtuiError):
+            session.cluster.cancel([str(alarm)])
+        raise
+
+
+def _after_any(bases: Sequence[int]) -> str:
     return "--dependency=" + "?".join(f"afterany:{base}" for base in bases)
+
+
+def submit_empty(session: Session, guard: Guard, name: str, options: Sequence[str]) -> int:
+    own = (f"--job-name={name}", "--output=/dev/null", *options)
+    call = sbatch_call(guard_folder(session.store).path, [*guard.options, *own], [])
+    return session.cluster.submit(call._replace(stdin=b"#!/bin/sh\n"))
+
+
+def cancel_own(session: Session, numbers: Collection[int]) -> None:
+    """Those of a guard's jobs that the queue had when it was last read."""
+    if live := [job.id for job in session.queued if job.base in numbers and is_guard_job(job) and not job.ended]:
+        session.cluster.cancel(live)
 
 
 def save_environment(store: Store, key: str) -> None:

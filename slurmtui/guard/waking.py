@@ -5,22 +5,24 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from slurmtui.guard.healer import Healer, has_failed_by_itself, is_unsettled_cancel
-from slurmtui.guard.policy import Terms
+from slurmtui.guard.pinned import allow_requeue, forbid_requeue, may_be_stranded
 from slurmtui.guard.slurm_job import (
-    after_any,
+    cancel_own,
     guard_folder,
     locked,
     mail_options,
     read_guard,
-    sbatch_call,
+    submit_empty,
     submit_guard,
+    submit_to_wait,
 )
 from slurmtui.guard.stuck import find_stuck
 from slurmtui.model.ids import JobRef, brief_ids
 from slurmtui.model.indices import Indices
 from slurmtui.model.job import UNKNOWN, Attempt, Job
-from slurmtui.notify.news import News, ending, failures, public_summary
+from slurmtui.notify.news import News, ending, failures, public_summary, stranded
 from slurmtui.notify.teller import Teller
+from slurmtui.rows.remedies import Terms
 from slurmtui.session.session import Session
 from slurmtui.store.guards import GUARD_NAME, Guard
 from slurmtui.store.records import Attempts, name_attempts
@@ -81,9 +83,12 @@ def _mail(session: Session, guard: Guard, own_job: int, summary: str) -> None:
     try:
         session.cluster.update([str(own_job)], {"JobName": name, "MailType": "END,FAIL"})
     except Refused:  # The site lets no job be edited.
-        options = (*guard.options, f"--job-name={name}", "--output=/dev/null", *mail_options(guard.mail, "END,FAIL"))
-        call = sbatch_call(guard_folder(session.store).path, options, [])
-        session.cluster.submit(call._replace(stdin=b"#!/bin/sh\n"))
+        submit_empty(session, guard, name, mail_options(guard.mail, "END,FAIL"))
+
+
+def _add_attempts(named: dict[str, str], jobs: Sequence[Job]) -> None:
+    for attempt, tasks in name_attempts(jobs).items():
+        named[attempt] = str(Indices.parse(f"{tasks},{named[attempt]}")) if named.get(attempt) else tasks
 
 
 class _Watch:
@@ -93,7 +98,9 @@ class _Watch:
         self._session, self._guard, self._teller = session, guard, teller
         self._tasks = {int(base): Indices.parse(tasks) if tasks else None for base, tasks in guard.jobs.items()}
         self._awaited = set(guard.awaited)
-        self._told = dict(guard.told)
+        self._told, self._stranded = dict(guard.told), dict(guard.stranded)
+        self._no_requeue = set(guard.no_requeue)
+        self._left: dict[int, str] = {}  # Why each id's failure was not rerun, where a dashboard was first to tell.
         self._reported: set[int] = set()  # The ids whose failure this wake has told the user of.
         self._treated: set[int] = set()  # The ids that had ended when this wake last looked.
         self._taken_on: set[int] = set()  # The ids whose failures this wake deals with.
@@ -181,6 +188,9 @@ class _Watch:
     def _live(self, base: int) -> list[Job]:
         return [job for job in self._jobs(base) if job.pending or job.running]
 
+    def _all_live(self) -> list[Job]:
+        return [job for base in self._awaited for job in self._live(base)]
+
     def _is_unclear(self, base: int) -> bool:
         """Whether Slurm has yet to say how some of it ended."""
         picture = self._session.picture
@@ -198,19 +208,47 @@ class _Watch:
         """Slurm itself requeues most jobs whose node fails, and no guard wakes for that."""
         picture, told = self._session.picture, Attempts(self._told)
         for base in bases:
-            row = picture.by_key.get(str(base))
-            earlier = JobRef("", base, self._tasks.get(base)).pick(row.earlier) if row else []
-            lost = [
-                job
-                for job in earlier
-                if job.state in ("NODE_FAIL", "PREEMPTED") and (job.end or 0) >= self._guard.armed
-            ]
-            untold = [job for job in lost if job not in told and not picture.saved.rerun_of(job)]
+            untold = [job for job in self._requeued(base) if job not in told and not picture.saved.rerun_of(job)]
             self._tell([news.after_rerun("by Slurm itself") for news in failures(untold, picture)])
+
+    def _requeued(self, base: int) -> list[Job]:
+        row = self._session.picture.by_key.get(str(base))
+        earlier = JobRef("", base, self._tasks.get(base)).pick(row.earlier) if row else []
+        return [
+            job for job in earlier if job.state in ("NODE_FAIL", "PREEMPTED") and (job.end or 0) >= self._guard.armed
+        ]
+
+    def _tell_of_stranded(self) -> None:
+        """They stay guarded, since their node may come back."""
+        told = Attempts(self._stranded)
+        waiting = [job for job in self._all_live() if job.pending and may_be_stranded(job) and job not in told]
+        if not waiting:
+            return
+        all_news = stranded(waiting, self._session.read_nodes())
+        self._tell(all_news)
+        for news in all_news:
+            _add_attempts(self._stranded, news.jobs)
+            _add_attempts(self._told, self._requeued(news.jobs[0].base))
+
+    def _follow_with_requeue_off(self) -> None:
+        """Turn Slurm's requeue off for a pinned rerun as for its original, and back on for what is let go."""
+        session, new = self._session, []
+        for base, rerun in session.picture.saved.rerun_by_id.items():
+            # A job that gets preempted is better served by Slurm, which requeues it any number of times.
+            if rerun.base not in self._no_requeue or base in self._no_requeue or rerun.state == "PREEMPTED":
+                continue
+            if pinned := [job for job in self._live(base) if may_be_stranded(job)]:
+                self._no_requeue.add(base)
+                new += pinned
+        forbid_requeue(session, new)
+        allow_requeue(session, [base for base in self._no_requeue - self._awaited if self._live(base)])
+        self._no_requeue &= self._awaited
 
     def _arm_next(self, key: str) -> None:
         session = self._session
+        cancel_own(session, [self._guard.alarm])
         self._drop_stuck()
+        self._tell_of_stranded()
         # What has ended since this wake began is left to the next, which then starts at once.
         over = {base for base in self._awaited & self._treated if not self._live(base)}
         unclear = {base for base in over if self._is_unclear(base) or self._untreated([base])}
@@ -221,20 +259,21 @@ class _Watch:
         if idle >= MOST_IDLE_WAKES or (unclear and not session.picture.snapshot.has_accounting):
             self._give_up(unclear)
             unclear, idle = set(), 0
-        record = self._record()._replace(idle=idle)
+        self._follow_with_requeue_off()
+        record = self._record()._replace(idle=idle, alarm=0, alarm_at=0)
         if not self._awaited:
             session.store.save("guards", {key: record})
             guard_folder(session.store).remove(f"{key}.json")
         elif unclear:
             submit_guard(session, key, record, [f"--begin=now+{_LOOK_AGAIN_AFTER * 2**idle}"])
         else:
-            all_live = all(self._live(base) for base in record.awaited)
-            submit_guard(session, key, record, [after_any(record.awaited)] if all_live else [])
+            submit_to_wait(session, key, record, self._all_live())
 
     def _found_news(self) -> bool:
         jobs = (job for base in self._awaited for job in self._jobs(base))
         was_requeued = any(job.submit > self._guard.submitted for job in jobs)
-        return self._has_rerun or was_requeued or self._awaited != set(self._guard.awaited)
+        is_alarm_due = 0 < self._guard.alarm_at <= self._session.cluster.now()
+        return self._has_rerun or was_requeued or is_alarm_due or self._awaited != set(self._guard.awaited)
 
     def _give_up(self, unclear: set[int]) -> None:
         why = "Slurm does not say how it ended" if unclear else "its guard keeps waking for nothing"
@@ -261,7 +300,8 @@ class _Watch:
             goes_on = any(picture.saved.rerun_of(job) for job in jobs)
             by_owner = max(jobs, key=lambda job: job.end or 0).cancelled_by == picture.uid if jobs else False
             if jobs and not (goes_on or by_owner or base in self._reported):
-                ends.append(ending(jobs, picture))
+                end = ending(jobs, picture)
+                ends.append(end._replace(done=self._left.get(base, end.done)))
         # Where a dashboard told of a failure first, the end is still news to it, but not to those who had the mail.
         mailed = {news.jobs[0].base for news in self.public if news.event == "failed" and news.is_final}
         self._teller.post(ends, picture)
@@ -276,11 +316,8 @@ class _Watch:
         posted = self._teller.post(all_news, self._session.picture)
         self._reported.update(news.jobs[0].base for news in posted if news.is_final)
         self._note(all_news)
-        failed = [job for news in all_news if news.event == "failed" for job in news.jobs]
-        for attempt, tasks in name_attempts(failed).items():
-            self._told[attempt] = (
-                str(Indices.parse(f"{tasks},{self._told[attempt]}")) if self._told.get(attempt) else tasks
-            )
+        self._left |= {news.jobs[0].base: news.done for news in all_news if news.is_final}
+        _add_attempts(self._told, [job for news in all_news if news.event == "failed" for job in news.jobs])
 
     def _note(self, all_news: Sequence[News]) -> None:
         self.public += all_news
@@ -293,5 +330,7 @@ class _Watch:
             probe=0,  # This wake has shown more than a probe can.
             woke=self._session.cluster.now(),
             told=self._told,
+            stranded=self._stranded,
+            no_requeue=sorted(self._no_requeue),
             news=[*self._guard.news, *self.lines][-_MOST_NEWS_KEPT:],
         )

@@ -5,8 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from slurmtui.model import hostlist
 from slurmtui.model.ids import brief_ids
 from slurmtui.model.job import Job
+from slurmtui.model.site import out_of_service
 from slurmtui.rows.pending import why_waiting
 from slurmtui.rows.picture import Picture
 from slurmtui.store.once import Event
@@ -20,7 +22,7 @@ _LONGEST_LINE = 300
 class News(NamedTuple):
     """One thing that befell some jobs of one submission."""
 
-    event: str  # failed, stuck, ended, or a warning's name. Each attempt is told of once for each.
+    event: str  # failed, stuck, stranded, ended, or a warning's name. Each attempt is told of once for each.
     jobs: Sequence[Job]
     headline: str
     kind: str  # Equal for news that is so alike that one message will do.
@@ -32,6 +34,13 @@ class News(NamedTuple):
 
     def event_of(self, job: Job) -> Event:
         return job.submit, f"{self.event} {job.id}"
+
+    def ends_of(self, job: Job) -> list[Event]:
+        """The last word on a plain job's failure also tells of its end."""
+        return [self._replace(event="ended").event_of(job)] if self.is_final and not job.in_array else []
+
+    def foreseen(self, words: str) -> "News":
+        return self._replace(done=words, kind=f"{self.kind}, rerun")
 
     def after_rerun(self, words: str, remarks: Sequence[str] = ()) -> "News":
         """The words must be fit for anyone to read."""
@@ -63,6 +72,23 @@ def _failed(jobs: Sequence[Job], picture: Picture) -> News:
 def _stuck(jobs: Sequence[Job]) -> News:
     why = why_waiting(jobs[0], {}, 0).removeprefix("never starts: ")
     return News("stuck", jobs, f"never starts: {why}", "stuck", "never starts")
+
+
+def stranded(jobs: Iterable[Job], picture: Picture) -> list[News]:
+    """For those that wait for a pinned node that is out of service."""
+    alike = defaultdict(list)
+    for job in jobs:
+        pin = job.queued.required_nodes if job.pending and job.queued else ""
+        if pin and (out := out_of_service(hostlist.expand(pin), picture.snapshot.nodes)):
+            alike[job.base, out[0]].append(job)
+    found = []
+    for (_, node), own in alike.items():
+        requeued = "was requeued, and " if any(job.restarts for job in own) else ""
+        headline = f"{requeued}waits for {node.name}, which is {node.state}"
+        public = "waits for a node that is out of service"
+        done = "It is pinned to its nodes, and is never moved unasked. U in the dashboard lets it run elsewhere."
+        found.append(News("stranded", own, headline, node.name, public, node.reason, done=done))
+    return found
 
 
 def warnings(jobs: Iterable[Job], picture: Picture) -> list[News]:

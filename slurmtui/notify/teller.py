@@ -34,6 +34,9 @@ class Teller:
         if not (self._urls and all_news):
             return []
         new = self._once.first(news.event_of(job) for news in all_news for job in news.jobs)
+        self._once.first(
+            end for news in all_news for job in news.jobs if news.event_of(job) in new for end in news.ends_of(job)
+        )
         alike: dict[str, list[News]] = defaultdict(list)
         for news in all_news:
             if jobs := [job for job in news.jobs if news.event_of(job) in new]:

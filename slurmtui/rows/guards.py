@@ -41,17 +41,22 @@ class Guards:
         base, said = row.jobs[0].base, []
         if row.members or not (self.active or self.healings):
             return ""
-        if guard := self.by_base.get(base):
-            said.append("guard lost" if lost_job(guard, rows, snapshot) else "guarded")
+        guard = self.by_base.get(base)
+        is_lost = guard is not None and lost_job(guard, rows, snapshot) is not None
+        # A narrow row drops the later parts.
+        if is_lost:
+            said.append("guard lost")
         healings = self.healings.get(base) or self.healings.get(original or 0, [])
-        if healings and (original or _names_any(healings[-1], row)):
+        if healings and (original or _is_of(healings[-1], row)):
             said.append(f"retried {healings[-1].words}")
+        if guard and not is_lost:
+            said.append("guarded")
         return " · ".join(said)
 
 
-def _names_any(healing: Healing, row: Row) -> bool:
-    """Slurm may since have given the id to another job."""
-    return any(f"{job.base}@{job.submit}" in healing.of for job in row.records)
+def _is_of(healing: Healing, row: Row) -> bool:
+    """Slurm may since have given the id to another job. The attempt before a requeue may not have been read."""
+    return any(job.restarts or f"{job.base}@{job.submit}" in healing.of for job in row.records)
 
 
 def lost_job(guard: Guard, rows: Mapping[str, Row], snapshot: Snapshot) -> Row | None:

@@ -180,7 +180,8 @@ def _near_time_limit(job: Job, now: float) -> str:
 
 def guard_words(row: Row, picture: Picture) -> str:
     if row.pipeline:
-        return next(filter(None, (guard_words(member, picture) for member in row.members)), "")
+        said = [guard_words(member, picture) for member in row.members]
+        return max(said, key=lambda words: (words.startswith("guard lost"), len(words)))  # The most telling.
     rerun = picture.saved.rerun_by_id.get(row.jobs[0].base)
     return picture.saved.guards.words(row, picture.by_key, picture.snapshot, rerun.base if rerun else None)
 

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -20,6 +21,7 @@ from slurmtui.settings.values import Settings
 from slurmtui.store.guards import is_guard_job
 from slurmtui.store.healers import being_healed
 from slurmtui.store.once import Once
+from slurmtui.store.records import Attempts
 from slurmtui.store.store import Store
 from slurmtui.system.errors import NotAnswering, SlurmUnavailable
 from slurmtui.system.workers import Routine
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
     from slurmtui.notify.teller import Teller
 
 _MOST_HOOKS = 8
-_GUARD_STARTS_WITHIN = 7
+_GUARD_TELLS_WITHIN = 6  # Leaves time to send within 10 s.
 _FILES_ARE_READ_WITHIN = 3
 _SEND_AGAIN_AFTER = 120
 
@@ -55,7 +57,7 @@ class Announcer:
         if failures or warned:
             for subscriber in self._publisher.subscribers:
                 subscriber.on_failures([*failures, *warned])
-        self._messages.add(failures, warned)
+        self._messages.add(failures, warned, picture)
         self._hook.add(ended, causes_pending)
 
     def stop(self) -> None:
@@ -72,14 +74,18 @@ class Messages:
         self._teller: Teller | None = None
         self._failed: deque[tuple[float, Job]] = deque()  # Each with the time at which it was seen.
         self._warned: deque[Job] = deque()
+        self._stranded: list[News] = []
         self._sent_at = -inf
 
-    def add(self, failures: Sequence[Job], warned: Sequence[Job]) -> None:
-        if self._urls:
-            self._failed.extend((time.monotonic(), job) for job in failures)
-            self._warned.extend(warned)
-            self._runs.ask(failures, every=inf, first=True)  # For their parameters.
-            self.routine.wake(0 if failures or warned or not self._teller else _SEND_AGAIN_AFTER)
+    def add(self, failures: Sequence[Job], warned: Sequence[Job], picture: Picture) -> None:
+        if not self._urls:
+            return
+        self._failed.extend((time.monotonic(), job) for job in failures)
+        self._warned.extend(warned)
+        self._runs.ask(failures, every=inf, first=True)  # For their parameters.
+        before, self._stranded = self._stranded, _guarded_and_stranded(picture)
+        has_news = failures or warned or self._stranded != before
+        self.routine.wake(0 if has_news or not self._teller else _SEND_AGAIN_AFTER)
 
     def _tell(self) -> float:
         from slurmtui.notify import news
@@ -94,11 +100,11 @@ class Messages:
             picture = self._publisher.picture
             failures = self._take_failures(picture)
             warned = [self._warned.popleft() for _ in range(len(self._warned))]
-            posted = self._teller.post([*failures, *news.warnings(warned, picture)], picture)
+            posted = self._teller.post([*failures, *self._stranded, *news.warnings(warned, picture)], picture)
             if posted or time.monotonic() - self._sent_at >= _SEND_AGAIN_AFTER:
                 self._sent_at = time.monotonic()
                 self._teller.send()
-        return 1 if self._failed else _SEND_AGAIN_AFTER
+        return 0.5 if self._failed else _SEND_AGAIN_AFTER
 
     def _take_failures(self, picture: Picture) -> "list[News]":
         from slurmtui.notify import news
@@ -111,7 +117,14 @@ class Messages:
                 self._failed.append((seen, job))
             elif not is_guard_job(job) or picture.row_of(job).flagged:
                 ours += _with_those_alike(job, picture)
-        return [each._replace(done=_what_next(each, picture)) for each in news.failures(ours, picture)]
+        return [_with_what_next(each, picture) for each in news.failures(ours, picture)]
+
+
+def _guarded_and_stranded(picture: Picture) -> "list[News]":
+    from slurmtui.notify import news
+
+    rows = filter(None, (picture.by_key.get(str(base)) for base in picture.saved.guards.by_base))
+    return news.stranded((job for row in rows for job in row.jobs), picture)
 
 
 def _with_those_alike(job: Job, picture: Picture) -> list[Job]:
@@ -131,19 +144,30 @@ def _is_too_soon(job: Job, picture: Picture, waited: float) -> bool:
     # A guard that was turned off elsewhere looks lost until its record has been read.
     if (lacks_parameters or is_guard_job(job)) and waited < _FILES_ARE_READ_WITHIN:
         return True
-    if not _is_guarded(job, picture):
-        return False
-    own = picture.by_key.get(str(picture.saved.guards.by_base[job.base].job))
-    if own and own.jobs[0].running:
-        return True
-    return waited < _GUARD_STARTS_WITHIN and (job.pending or picture.row_of(job).state in FINAL)
+    guard_may_wake = _is_guarded(job, picture) and (job.pending or picture.row_of(job).state in FINAL)
+    return guard_may_wake and waited < _GUARD_TELLS_WITHIN
 
 
-def _what_next(news: "News", picture: Picture) -> str:
-    job = news.jobs[0]
-    if picture.saved.rerun_of(job):
-        return "It has been rerun."
-    return "Its guard has not woken yet." if _is_guarded(job, picture) else f"Nothing was done. {news.advice}".strip()
+def _with_what_next(news: "News", picture: Picture) -> "News":
+    """Say what was done, or what the guard will do. If it then cannot, its message at the job's end says why."""
+    from slurmtui.rows.healings import ancestors, failure_of
+    from slurmtui.rows.remedies import Stop, Terms, remedy_for
+
+    job, saved = news.jobs[0], picture.saved
+    if saved.rerun_of(job):
+        healings = (each for each in saved.guards.healings.get(job.base, ()) if job in Attempts(each.of))
+        return news.after_rerun(next((each.words for each in healings), "by hand"))
+    if job.pending or not _is_guarded(job, picture):
+        return news._replace(done=f"Nothing was done. {news.advice}".strip())
+    guard = saved.guards.by_base[job.base]
+    terms, is_pinned = Terms(guard.retry, guard.resume), not set(guard.pinned).isdisjoint(ancestors(job, saved))
+    # The site's limits are not known here, and "not rerun" may be said only when it is certain.
+    remedy = remedy_for(failure_of(job, picture, terms, is_pinned)._replace(most_time=sys.maxsize), terms)
+    if isinstance(remedy, Stop):
+        return news.left_alone(remedy.reason)
+    when = "" if picture.row_of(job).state in FINAL else ", once the array's last task has ended"
+    limits = ", or as much as the site allows" if remedy.time or remedy.memory else ""
+    return news.foreseen(f"Its guard will rerun it {remedy.words}{limits}{when}.")
 
 
 class EndHook:

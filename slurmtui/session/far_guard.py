@@ -1,18 +1,38 @@
-"""A guard is a job that runs slurmtui, so only a slurmtui on the cluster itself can arm one."""
+"""A guard is a job that runs slurmtui, so over SSH only the host's own slurmtui can arm one."""
 
 from collections.abc import Sequence
 
 from slurmtui.session.session import Session
+from slurmtui.system.children import Command
 from slurmtui.system.errors import Refused
+from slurmtui.system.text import clean
+
+_TIMEOUT = 600
 
 
 def guard_command(session: Session, words: Sequence[str]) -> list[str] | None:
-    """`slurmtui guard WORDS` for a far host to run, or None if the cluster is this machine's own."""
+    """`slurmtui guard WORDS` for a far host to run, or None if the cluster is reached from this machine."""
     machine = session.files.machine
-    if session.is_sibling:
-        raise Refused(f"a guard runs on its jobs' own cluster: log in to {session.cluster_name}, or use --host")
     if not machine.host:
         return None
     if not machine.find_program("slurmtui"):
         raise Refused(f"a guard runs on the cluster, so install slurmtui on {machine.host}, on the PATH of a login")
-    return ["slurmtui", "guard", *words]
+    cluster = [f"--clusters={session.cluster_name}"] if session.is_sibling else []
+    return ["slurmtui", "guard", *cluster, *words]
+
+
+def guard_there(session: Session, words: Sequence[str]) -> list[str]:
+    """Run `slurmtui guard WORDS` on the session's host, and return the lines that it prints."""
+    machine, command, printed = session.files.machine, guard_command(session, words), bytearray()
+    assert command
+    try:
+        output = machine.run(Command(command, machine.environment(), _TIMEOUT))
+        while True:
+            printed += next(output)
+    except StopIteration as stop:
+        if stop.value.status:
+            last_line = stop.value.complaints.strip().rpartition("\n")[2].removeprefix("slurmtui: ")
+            raise Refused(f"{machine.host}: {clean(last_line) or 'slurmtui guard failed'}") from None
+        return [clean(line) for line in printed.decode(errors="replace").splitlines()]
+    except OSError as error:
+        raise Refused(f"cannot run slurmtui on {machine.host}: {error.strerror or 'no answer'}") from error

@@ -31,6 +31,11 @@ class Guard(NamedTuple):
     told: Mapping[str, str] = {}  # The failed attempts that it has dealt with.
     idle: int = 0  # Wakes in a row that found nothing new.
     news: Sequence[str] = ()  # The last few things that it did.
+    pinned: Sequence[int] = ()  # The ids that may not be moved, nor may their reruns.
+    no_requeue: Sequence[int] = ()  # The ids for which it has turned Slurm's requeue off.
+    alarm: int = 0  # An empty job whose end wakes it, though none of its own has ended.
+    alarm_at: float = 0
+    stranded: Mapping[str, str] = {}  # The attempts that it has reported as waiting for a lost node.
 
 
 class Healing(NamedTuple):

@@ -4,12 +4,14 @@ import time
 from collections.abc import Callable, Sequence
 
 from slurmtui.guard.healer import Healer, Treatment, has_failed_by_itself, is_unsettled_cancel
-from slurmtui.guard.policy import Terms, is_curable
+from slurmtui.guard.unattended import nodes_out
+from slurmtui.model import hostlist
 from slurmtui.model.ids import brief_ids
 from slurmtui.model.job import Attempt, Job
 from slurmtui.notify import news
 from slurmtui.notify.teller import Teller
 from slurmtui.rows.guards import lost_job
+from slurmtui.rows.remedies import Terms, is_curable
 from slurmtui.session.session import Session
 from slurmtui.store.healers import HealerNote
 from slurmtui.store.records import Attempts
@@ -35,6 +37,13 @@ class Healing(Retries):
 
     def watch(self, jobs: Sequence[Job], stuck: Sequence[Job]) -> None:
         self._messages.watch(jobs, stuck)
+
+    def stranded(self, job: Job) -> str:
+        why = super().stranded(job)
+        if why or not (job.restarts and job.queued):
+            return why
+        out = nodes_out(hostlist.expand(job.queued.required_nodes), self._session.picture)
+        return out and f"Slurm has requeued it, and it is pinned to its nodes: {out}"
 
     def close(self) -> None:
         self._messages.close()
@@ -90,7 +99,9 @@ class _Messages:
         session = self._session
         teller, note = self._started()
         note.list_jobs({job.base for job in jobs})
-        found = news.failures(stuck, session.picture)
+        found = news.stranded(jobs, session.picture)
+        explained = {job for each in found for job in each.jobs}
+        found += news.failures([job for job in stuck if job not in explained], session.picture)
         if time.monotonic() >= self._logs_due:
             self._logs_due = time.monotonic() + _READ_LOGS_EVERY
             session.read_runs([job for job in jobs if job.running])

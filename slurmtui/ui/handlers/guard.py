@@ -1,8 +1,9 @@
 """The A key. It always asks, since A is also the last byte of an arrow key."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from slurmtui.model.ids import brief_ids, compact_ids
 from slurmtui.model.job import Job
 from slurmtui.rows.guards import lost_job
 from slurmtui.system.errors import Refused, SlurmtuiError
@@ -12,7 +13,7 @@ from slurmtui.ui.dialogs.dialog import Busy, Text
 from slurmtui.ui.lines import Line, wrapped
 
 if TYPE_CHECKING:
-    from slurmtui.guard.arming import Proposal
+    from slurmtui.session.session import Session
 
 _PROMISE = (
     "A small Slurm job wakes when it ends, even after you log out. It reruns a node, GPU or network fault, "
@@ -20,13 +21,17 @@ _PROMISE = (
 )
 
 
+class _Offer(NamedTuple):
+    names: str
+    statements: Sequence[str]
+    warnings: Sequence[str]
+    arm: Callable[[], str]  # Returns a sentence for the user.
+
+
 def guard(ui: Dashboard) -> None:
     jobs, picture = ui.selection().jobs, ui.picture
     if not jobs:
         raise Refused("There is no job to guard")
-    if ui.session.is_sibling or ui.session.files.machine.host:
-        host = "HOST" if ui.session.is_sibling else ui.session.files.machine.host
-        raise Refused(f"Only slurmtui on that cluster can arm a guard: slurmtui guard --host {host} {jobs[0].base}")
     live = [later for job in jobs if not (later := picture.row_of(job).latest(job)).ended] or jobs
     bases = sorted({job.base for job in live})
     guards = [picture.saved.guards.by_base.get(base) for base in bases]
@@ -64,18 +69,31 @@ def _ask_to_disarm(ui: Dashboard, bases: Sequence[int]) -> None:
     ui.dialog = Text(f"Stop guarding {names}?", content, choices, widest=72)
 
 
+def _offer_here(session: "Session", jobs: Sequence[Job], resume: bool) -> _Offer:
+    from slurmtui.guard.arming import arm, propose
+    from slurmtui.rows.remedies import terms_of
+
+    proposal = propose(session, jobs, terms_of(None, resume))
+    warnings = [*(doubt.text for doubt in proposal.doubts), *proposal.questions]
+    return _Offer(proposal.names, proposal.statements, warnings, lambda: arm(session, proposal, proposal.doubts))
+
+
+def _offer_there(session: "Session", jobs: Sequence[Job], resume: bool) -> _Offer:
+    from slurmtui.session.far_guard import guard_there
+
+    words = ["--yes", *(["--resume"] if resume else []), "--", *compact_ids(jobs)]
+    statements = guard_there(session, ["--dry-run", *words])
+    return _Offer(brief_ids(jobs), statements, [], lambda: " ".join(guard_there(session, words)))
+
+
 def _prepare(ui: Dashboard, jobs: Sequence[Job], resume: bool) -> None:
     """Keys that are typed meanwhile are dropped: nobody can have agreed to a cost that was not yet shown."""
+    session = ui.session
+    make_offer = _offer_there if session.files.machine.host else _offer_here
 
-    def work() -> "Proposal":
-        from slurmtui.guard.arming import propose
-        from slurmtui.guard.policy import terms_of
-
-        return propose(ui.session, jobs, terms_of(None, resume))
-
-    def done(proposal: "Proposal") -> None:
+    def done(offer: _Offer) -> None:
         if ui.dialog is curtain:
-            _ask_to_arm(ui, jobs, proposal)
+            _ask_to_arm(ui, jobs, offer, resume)
 
     def failed(error: SlurmtuiError) -> None:
         if ui.dialog is curtain:
@@ -84,29 +102,22 @@ def _prepare(ui: Dashboard, jobs: Sequence[Job], resume: bool) -> None:
 
     curtain = Busy("Guard", "Reading how it was submitted…", lambda: curtain.dismiss())
     ui.dialog = curtain
-    ui.background(work, done, failed)
+    ui.background(lambda: make_offer(session, jobs, resume), done, failed)
 
 
-def _ask_to_arm(ui: Dashboard, jobs: Sequence[Job], proposal: "Proposal") -> None:
-    resume = proposal.terms.resume
-
-    def change() -> str:
-        from slurmtui.guard.arming import arm
-
-        return arm(ui.session, proposal, proposal.doubts)
-
+def _ask_to_arm(ui: Dashboard, jobs: Sequence[Job], offer: _Offer, resume: bool) -> None:
     def content(width: int) -> list[Line]:
-        said = [(_PROMISE, "muted"), *((text, "text") for text in proposal.statements)]
+        said = [(_PROMISE, "muted"), *((text, "text") for text in offer.statements)]
         if resume:
             said.insert(1, ("After a time limit it is rerun with the same time, to resume.", "text"))
-        said += [(text, "warning") for text in (*(doubt.text for doubt in proposal.doubts), *proposal.questions)]
+        said += [(text, "warning") for text in offer.warnings]
         return [line for text, role in said for line in (*wrapped(text, role, width), [])][:-1]
 
     choices = {
-        "y": ("guard", lambda: _carry_out(ui, change)),
+        "y": ("guard", lambda: _carry_out(ui, offer.arm)),
         "r": (
             "it does not resume" if resume else "it resumes from checkpoints",
             lambda: _prepare(ui, jobs, not resume),
         ),
     }
-    ui.dialog = Text(f"Guard {proposal.names}?", content, choices, widest=76)
+    ui.dialog = Text(f"Guard {offer.names}?", content, choices, widest=76)

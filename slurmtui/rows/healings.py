@@ -5,10 +5,36 @@ from functools import lru_cache
 
 from slurmtui.model.indices import Indices
 from slurmtui.model.job import Job
+from slurmtui.rows.picture import Picture
+from slurmtui.rows.remedies import Failure, Terms
 from slurmtui.rows.saved_actions import SavedActions
 from slurmtui.store.guards import Healing
 
 _parsed = lru_cache(maxsize=256)(Indices.parse)
+
+
+def failure_of(job: Job, picture: Picture, terms: Terms, is_pinned: bool) -> Failure:
+    """All that the policy needs but the site's limits."""
+    earlier, progress = earlier_healings(job, picture.saved), picture.run(job).progress
+    return Failure(
+        finding=picture.finding(job),
+        state=job.state,
+        reruns=len(earlier),
+        is_pinned=is_pinned,
+        time=job.time_limit,
+        memory=job.memory_per_node,
+        needed=progress.needed if progress else None,
+        reached=reached_by(job, picture, terms),
+        reached_before=next((each.reached for each in earlier if each.reached), ()),
+    )
+
+
+def reached_by(job: Job, picture: Picture, terms: Terms) -> tuple[float, ...]:
+    """How far the log of a job that is to resume shows that it got."""
+    progress = picture.run(job).progress
+    if not (terms.resume and progress and job.state == "TIMEOUT"):
+        return ()
+    return progress.position or (() if progress.fraction is None else (progress.fraction,))
 
 
 def ancestors(job: Job, saved: SavedActions) -> list[int]:

@@ -9,7 +9,7 @@ import pytest
 
 from slurmtui.causes.finding import Finding
 from slurmtui.notify.news import failures, public_summary
-from slurmtui.notify.outbox import Outbox
+from slurmtui.notify.outbox import Message, Outbox
 from slurmtui.notify.sender import Sender
 from slurmtui.notify.teller import Teller
 from slurmtui.store.files import Folder
@@ -46,6 +46,21 @@ def send(urls=(URL,), down=(), everything=False):
 
     Sender(Outbox(), urls, deliver).send_due(everything)
     return sent
+
+
+def test_a_message_that_is_posted_while_a_like_one_is_being_sent_goes_too(store):
+    first, second = (Message("ab", title, [title], 1, 0, time.time()) for title in ("first", "second"))
+    sent = []
+
+    def deliver(url, title, body):
+        if not sent:
+            Outbox().post(second)
+        sent.append(title)
+        return ""
+
+    Outbox().post(first)
+    Sender(Outbox(), [URL], deliver).send_due()
+    assert sent == ["first", "second"]
 
 
 def test_of_many_who_see_the_same_events_one_gets_each(tmp_path):

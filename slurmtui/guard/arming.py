@@ -279,8 +279,12 @@ def disarm(session: Session, bases: Collection[int], but: str = "") -> list[int]
             guard = read_guard(store, key) or known
             named = _with_reruns(bases, session.read_saved_actions().saved.rerun_by_id)
             freed += [base for base in guard.awaited if base in named]
-            allow_requeue(session, named.intersection(guard.no_requeue, guard.awaited) - taken_over)
-            guard = guard._replace(awaited=[base for base in guard.awaited if base not in named], idle=0)
+            allow_requeue(session, named.intersection(guard.no_requeue) - taken_over)
+            guard = guard._replace(
+                awaited=[base for base in guard.awaited if base not in named],
+                no_requeue=[base for base in guard.no_requeue if base not in named],
+                idle=0,
+            )
             store.save("guards", {key: guard})
             if not guard.awaited:
                 _cancel_own_jobs(session, guard)

@@ -49,9 +49,13 @@ class Sender:
         self._claims = Claims(self._locks)
 
     def send_due(self, everything: bool = False) -> None:
-        for group in self._outbox.due(everything):
-            with suppress(CannotSave, Refused):
-                self._send_once(group)
+        # Look again after each round: a sender that finds its message's group claimed leaves the message to us.
+        tried: set[str] = set()
+        while groups := [group for group in self._outbox.due(everything) if next(iter(group)) not in tried]:
+            for group in groups:
+                tried.add(next(iter(group)))
+                with suppress(CannotSave, Refused):
+                    self._send_once(group)
         for name in self._outbox.paces.names():
             if self._outbox.paces.age(name) > _GIVE_UP_AFTER:
                 self._outbox.paces.remove(name)

@@ -104,6 +104,39 @@ def test_cloudai_answers_for_its_cancels_and_not_for_its_failures(user):
         assert waited.returncode == status and waited.stdout.endswith("1 handled by the launcher\n")
 
 
+def test_nextflows_log_clears_a_failure_only_when_its_retry_ended_well(user):
+    """The log is invented, in the form that Nextflow writes."""
+
+    def ended(job, name, status):
+        handler = f"jobId: {job}; id: 1; name: {name}; status: COMPLETED; exit: {status}; error: -; workDir: /w"
+        return f"DEBUG n.processor.TaskPollingMonitor - Task completed > TaskHandler[{handler} started: 1; ]\n"
+
+    def submitted(name, how="Submitted"):
+        return f"INFO  nextflow.Session - [ab/cdef01] {how} process > {name}\n"
+
+    def retried(name, status):
+        return submitted(name, "Re-submitted") + ended(999999, name, status)
+
+    sequels = {
+        "good (1)": retried("good (1)", 137) + retried("good (1)", 0),
+        "bad (1)": retried("bad (1)", 1),
+        "running (1)": submitted("running (1)", "Re-submitted"),
+        "twin (a)": submitted("twin (a)") + ended(999998, "twin (a)", 0),
+        "empty (1)": retried("empty (1)", 0)
+        + "Missing output file(s) `x` expected by process `empty (1)` -- Error is ignored\n",
+    }
+    jobs = {}
+    for number, name in enumerate(sequels):
+        task = user.mkdir(f"flow/work/ab/{number}")
+        script = user.write(task / ".command.run", f"#!/bin/sh\n#SBATCH -o {task}/.command.log\nexit 1\n")
+        jobs[name] = user.sbatch("-J", "nf-task", script, cwd=task)
+    user.wait_ended(*jobs.values())
+    log = "".join(submitted(name) + ended(jobs[name], name, 1) + sequel for name, sequel in sequels.items())
+    user.write("flow/.nextflow.log", log)
+    assert [row["id"] for row in user.json("list") if not row["flagged"]] == [str(jobs["good (1)"])]
+    assert "Nextflow has dealt with it" in user.json("why", jobs["good (1)"])["advice"]
+
+
 def test_a_worker_of_toil_is_not_rerun(user):
     job = user.sbatch("-J", "toil_job_3_align", "--wrap=exec _toil_worker align file:store kind-align/instance-1")
     user.wait_ended(job)

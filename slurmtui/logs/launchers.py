@@ -195,6 +195,7 @@ LAUNCHERS = (
             Logs("{above}/.nextflow.log*", "wrapper", one_run=True),
         ),
         refusal="Nextflow would publish nothing from a rerun from outside: run `nextflow run ... -resume`",
+        handles="failures",
     ),
     _SUBMITIT._replace(
         name="Hydra",

@@ -3,7 +3,7 @@
 # make test-24.11   the same on a newer Slurm (root only); also test-26.05
 # make lint         check style, types and imports
 # make docs         write screenshots/ and docs/keys.md anew
-# make bench        time the product on labs of its own (root only, about 35 minutes)
+# make bench        time the product on labs of its own (root only, about 35 minutes); PYTHONS="A B" names the Pythons
 
 VENV ?= .venv
 EXTRAS ?= dev
@@ -46,7 +46,7 @@ docs: setup
 
 # On 24.11, since one of the peers cannot read 22.05.
 bench:
-	tests/lab/with-slurm 24.11 sh -c 'make setup VENV=/opt/venv PYTHON=/usr/bin/python3 && /opt/venv/bin/python -m benchmarks'
+	tests/lab/with-slurm 24.11 sh -c 'make setup VENV=/opt/venv PYTHON=/usr/bin/python3 && /opt/venv/bin/python -m benchmarks $(PYTHONS)'
 
 setup: $(call installed,.[$(EXTRAS)])
 

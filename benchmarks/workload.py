@@ -18,7 +18,7 @@ LAB = HERE.parent / "tests/lab/slurm-lab"
 FIELDS = "JobID,JobIDRaw,JobName,State,ExitCode,DerivedExitCode,Partition,Account,QOS,Submit,Start,End,ElapsedRaw"
 FIELDS += ",TimelimitRaw,NodeList,AllocTRES,ReqTRES,WorkDir,SubmitLine,FailedNode,StdOut,StdErr,Restarts"
 HISTORY = ["sacct", "-XDnp", "--noconvert", "-o", FIELDS, "-s", "CD,F", "-S", "now-1days", "-E", "now"]
-ENDED = {"large": 50_000, "huge": 500_000}
+ENDED = {"small": 200, "large": 50_000, "huge": 500_000}
 TRACEBACK = "Traceback (most recent call last):\n  File \"train.py\", line 8\nKeyError: 'lr'\n"
 # Every file call in the lab's home takes 2 ms more, as on NFS.
 SLOW_FILES = """
@@ -59,7 +59,7 @@ def loaded_lab(size: str) -> Iterator[Path]:
 
 def write_logs(work: Path, jobs: int) -> None:
     """One job in 50 failed. Those and the last 50,000 each have a log of their own."""
-    for number in {*range(50, jobs, 50), *range(jobs - 49_999, jobs + 1)}:
+    for number in {*range(50, jobs, 50), *range(max(1, jobs - 49_999), jobs + 1)}:
         line, log = f"job {number} step 1 loss 0.25\n", work / f"slurm-{number}.out"
         log.write_text(line if number % 50 else line * 2000 + TRACEBACK)
         os.utime(log, (0, time.time() - 86400))

@@ -49,7 +49,7 @@ class Wish(NamedTuple):
 
 def _retries_for(session: Session, wish: Wish, say: Callable[[str], None]) -> "Retries | None":
     if wish.heal:
-        from slurmtui.guard.policy import terms_of
+        from slurmtui.rows.remedies import terms_of
         from slurmtui.waiting.healing import Healing
 
         return Healing(session, terms_of(wish.retry, wish.resume), say)

@@ -16,8 +16,7 @@ from slurmtui.system.workers import screen_is_up
 from slurmtui.ui.canvas import Canvas
 from slurmtui.ui.cluster_view import ClusterView
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.key_reader import EscapeBefore, KeyWithEscape
-from slurmtui.ui.line_edit import WITH_ALT
+from slurmtui.ui.key_reader import WITH_ALT, EscapeBefore, KeyWithEscape
 from slurmtui.ui.palette import AsciiGlyphs, Palette, terminal_is_utf8
 from slurmtui.ui.viewer.rows import LogStyles
 from slurmtui.ui.viewer.view import LogView

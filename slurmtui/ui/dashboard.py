@@ -22,8 +22,8 @@ from slurmtui.ui.canvas import Canvas
 from slurmtui.ui.cluster_view import ClusterView, merged_rows
 from slurmtui.ui.footer import Footer
 from slurmtui.ui.key_hints import key_hints
+from slurmtui.ui.key_reader import WITH_ALT, Pasted
 from slurmtui.ui.layout import pane_areas
-from slurmtui.ui.line_edit import WITH_ALT, Pasted
 from slurmtui.ui.lines import Line
 from slurmtui.ui.overlay import Overlay
 from slurmtui.ui.palette import Palette
@@ -32,11 +32,11 @@ from slurmtui.ui.panes.log import LogPane
 from slurmtui.ui.panes.nodes import NodesPane
 from slurmtui.ui.panes.pane import Pane
 from slurmtui.ui.panes.tasks import TasksPane
-from slurmtui.ui.prompt import Prompt
 from slurmtui.ui.selection import Selection, selected_rows, selected_tasks
 
 if TYPE_CHECKING:
     from slurmtui.ui.dialogs.dialog import Busy, Dialog
+    from slurmtui.ui.prompt import Prompt
 
 Result = TypeVar("Result")
 _FOLLOW_AFTER = 0.02  # The cursor's row is painted first, and a held key does not open every log on its way.
@@ -384,7 +384,7 @@ class Dashboard:
             self.app.call_after_refresh(cluster.polling.attend, jobs)
 
     def _follow(self) -> None:
-        self.tasks.set_row(self.jobs.row, self._at_cursor.picture)
+        self.tasks.set_row(self.jobs.row, self._at_cursor.picture, self._at_cursor.siblings)
         if not self.inside:  # The groups reorder as causes come in, and Enter must land on the first.
             self.tasks.go_to(0)
 

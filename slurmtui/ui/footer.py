@@ -1,6 +1,7 @@
 """The bottom of the screen: what is being typed, or else a message, or else the keys that work now."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from textual import events
 from textual.geometry import Region
@@ -9,7 +10,9 @@ from textual.timer import Timer
 from slurmtui.ui.canvas import Canvas
 from slurmtui.ui.lines import Line, Span, fit, wrapped
 from slurmtui.ui.palette import Palette
-from slurmtui.ui.prompt import Prompt
+
+if TYPE_CHECKING:
+    from slurmtui.ui.prompt import Prompt
 
 _MESSAGE_LASTS = 10
 _MOST_MESSAGE_LINES = 4
@@ -40,7 +43,7 @@ class Footer(Canvas):
         self._expiry = self.app.set_timer(_MESSAGE_LASTS, expire) if role == "text" else None
         redraw()
 
-    def draw(self, size: tuple[int, int], prompt: Prompt | None, notice: str, hints: Callable[[], Line]) -> None:
+    def draw(self, size: tuple[int, int], prompt: "Prompt | None", notice: str, hints: Callable[[], Line]) -> None:
         width, height = size
         lines: list[Line]
         if prompt:

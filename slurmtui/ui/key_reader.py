@@ -12,8 +12,9 @@ from textual._xterm_parser import XTermParser
 from textual.events import Key, Paste
 from textual.message import Message
 
-from slurmtui.ui.line_edit import MAX_TEXT
-
+MAX_TEXT = 100_000
+# Alt with a key, as a shell reads it, and as macOS sends Option with an arrow.
+WITH_ALT = {"b": "ctrl+left", "f": "ctrl+right", "d": "ctrl+delete", "\x7f": "ctrl+w"}
 ESC = "\x1b"
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
 _ESCAPE_AFTER = 0.1
@@ -30,6 +31,10 @@ _UNFINISHED = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
+
+
+class Pasted(str):
+    """Text among keys, which is never to be taken for one."""
 
 
 class KeyWithEscape(Key):

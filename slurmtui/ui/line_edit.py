@@ -7,15 +7,8 @@ The caret is the terminal's own cursor.
 from rich.cells import cell_len
 
 from slurmtui.system.text import clean
+from slurmtui.ui.key_reader import MAX_TEXT
 from slurmtui.ui.lines import Span
-
-MAX_TEXT = 100_000
-# Alt with a key, as a shell reads it, and as macOS sends Option with an arrow.
-WITH_ALT = {"b": "ctrl+left", "f": "ctrl+right", "d": "ctrl+delete", "\x7f": "ctrl+w"}
-
-
-class Pasted(str):
-    """Text among keys, which is never to be taken for one."""
 
 
 class LineEdit:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from slurmtui.ui.line_edit import LineEdit, Pasted
+from slurmtui.ui.key_reader import Pasted
+from slurmtui.ui.line_edit import LineEdit
 from slurmtui.ui.lines import Line, cell, hints
 
 SCROLL = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -12, "pagedown": 12, "space": 12}

@@ -21,7 +21,7 @@ from slurmtui.ui.dashboard import Dashboard, PendingRerun
 from slurmtui.ui.dialogs.dialog import Busy
 from slurmtui.ui.dialogs.rerun_form import RerunForm
 from slurmtui.ui.handlers.control import ask_to_cancel
-from slurmtui.ui.line_edit import Pasted
+from slurmtui.ui.key_reader import Pasted
 from slurmtui.work.environment import describe
 
 GRACE = 5

@@ -47,10 +47,10 @@ class TasksPane(ListPane):
     def lists_tasks(self) -> bool:
         return self.row is not None and self.row.counts is not None
 
-    def set_row(self, row: Row | None, picture: Picture) -> None:
+    def set_row(self, row: Row | None, picture: Picture, siblings: Siblings) -> None:
         unchanged = row is self.row and (row is None or not row.troubled or picture.findings is self._picture.findings)
-        if picture.rows is not self._picture.rows or picture.runs is not self._picture.runs:
-            self._siblings, self._apart = Siblings(picture, self._siblings), None
+        if siblings is not self._siblings:
+            self._siblings, self._apart = siblings, None
         self._picture = picture
         if unchanged:
             return

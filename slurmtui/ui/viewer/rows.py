@@ -1,9 +1,9 @@
 """Turning a log's lines into styled rows of the screen."""
 
+from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from rich.ansi import AnsiDecoder
 from rich.cells import chop_cells
 from rich.console import Console
 from rich.segment import Segment
@@ -11,7 +11,17 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
-from slurmtui.logs.search import Pattern
+if TYPE_CHECKING:
+    from slurmtui.logs.search import Pattern
+
+FOLLOWING = "following"
+
+
+class Frame(NamedTuple):
+    rows: Sequence[Strip] = ()
+    status: str = ""
+    top_line_number: int | None = None
+    note: Sequence[str] = ()  # shown when there are no rows
 
 
 class LogStyles(NamedTuple):
@@ -27,12 +37,12 @@ class Layout(NamedTuple):
     width: int  # of the text, beside a gutter of one cell
     height: int
     wrap: bool
-    pattern: Pattern | None
+    pattern: "Pattern | None"
     styles: LogStyles
 
     def split(self, line: str, pan: int = 0) -> list[Text]:
         """The rows of a line of safe text."""
-        text = AnsiDecoder().decode_line(line) if "\x1b" in line else Text(line)
+        text = _coloured(line) if "\x1b" in line else Text(line)
         text.expand_tabs(8)
         if not self.wrap and len(text) > (needed := 4 * (pan + self.width)):
             # Measuring and matching a huge line is slow. The margin is for characters of no width.
@@ -52,3 +62,9 @@ class Layout(NamedTuple):
         """Dim rows that stand in for a log, wrapped between words."""
         rows = (row for line in lines for row in Text(line).wrap(self.console, self.width))
         return [self.draw(row, style=self.styles.dim) for row in rows]
+
+
+def _coloured(line: str) -> Text:
+    from rich.ansi import AnsiDecoder
+
+    return AnsiDecoder().decode_line(line)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from textual import events
 from textual.geometry import Region
@@ -11,15 +12,16 @@ from textual.reactive import var
 from textual.strip import Strip
 from textual.widget import Widget
 
-from slurmtui.logs.search import Pattern
 from slurmtui.system.files import Files
 from slurmtui.system.local_files import LOCAL
 from slurmtui.system.text import clean
 from slurmtui.ui.canvas import WHEEL_ROWS
-from slurmtui.ui.viewer.dragging import Drag
-from slurmtui.ui.viewer.rows import Layout, LogStyles
-from slurmtui.ui.viewer.watcher import Command, Watcher
-from slurmtui.ui.viewer.window import FOLLOWING, Frame, Window
+from slurmtui.ui.viewer.rows import FOLLOWING, Frame, Layout, LogStyles
+
+if TYPE_CHECKING:  # The first screen has no log yet, so these are loaded when they are used.
+    from slurmtui.logs.search import Pattern
+    from slurmtui.ui.viewer.dragging import Drag
+    from slurmtui.ui.viewer.watcher import Command, Watcher
 
 _BLANK = Strip([], 0)
 
@@ -32,15 +34,15 @@ class LogView(Widget, can_focus=True):
     live = var(False, init=False)  # whether the job may still write
     log_styles = var(LogStyles(), init=False)
 
-    _watcher: Watcher | None = None
+    _watcher: "Watcher | None" = None
     _log_layout: Layout | None = None  # None until mounted
     _frame = Frame()
     _strips: Sequence[Strip] = ()
-    _pattern: Pattern | None = None
+    _pattern: "Pattern | None" = None
     _wrap = True
     _resting = _unhurried = False
     _status = ""
-    _drag: Drag | None = None
+    _drag: "Drag | None" = None
 
     class Selected(Message):
         def __init__(self, text: str) -> None:
@@ -73,6 +75,8 @@ class LogView(Widget, can_focus=True):
 
     def show(self, path: str, mark: int | None = None, context: int | None = None) -> None:
         """Follow a file's end, or open it at the line that holds the byte offset mark, with context in view."""
+        from slurmtui.ui.viewer.watcher import Watcher
+
         if self._watcher and (self._watcher.path, self._watcher.mark) == (path, mark):
             return
         self._close_watcher()
@@ -90,10 +94,10 @@ class LogView(Widget, can_focus=True):
         self._send(lambda window: window.move(lines))
 
     def home(self) -> None:
-        self._send(Window.home)
+        self._send(lambda window: window.home())
 
     def end(self) -> None:
-        self._send(Window.end)
+        self._send(lambda window: window.end())
 
     def pan(self, columns: int) -> None:
         self._send(lambda window: window.pan(columns))
@@ -104,8 +108,10 @@ class LogView(Widget, can_focus=True):
 
     def search(self, text: str) -> None:
         """Go to the first match from the top of the view. Raises BadInput for text that is far too long."""
+        from slurmtui.logs.search import Pattern
+
         self._pattern = Pattern(text) if text else None
-        self._send(Window.clear_search)
+        self._send(lambda window: window.clear_search())
         self._configure()
         self.search_next()
 
@@ -153,6 +159,8 @@ class LogView(Widget, can_focus=True):
         self.move(WHEEL_ROWS)
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
+        from slurmtui.ui.viewer.dragging import Drag
+
         self._drag = Drag(event.offset, event.offset)
         self.capture_mouse()
 
@@ -174,7 +182,7 @@ class LogView(Widget, can_focus=True):
             strip = self._drag.painted(strip, y)
         return strip.extend_cell_length(self.size.width).apply_style(self.rich_style)
 
-    def _send(self, command: Command) -> None:
+    def _send(self, command: "Command") -> None:
         if self._watcher:
             self._watcher.send(command)
 
@@ -194,7 +202,7 @@ class LogView(Widget, can_focus=True):
             self._watcher.configure(layout, self.live, self._resting, self._unhurried)
         self._paint(self._frame)
 
-    def _publish(self, watcher: Watcher, frame: Frame) -> None:
+    def _publish(self, watcher: "Watcher", frame: Frame) -> None:
         """Called on the watcher's thread."""
         with suppress(RuntimeError):  # the app has just quit
             self.call_later(lambda: self._paint(frame) if watcher is self._watcher else None)

@@ -8,8 +8,8 @@ from slurmtui.logs.files import Unreadable, open_log
 from slurmtui.system.errors import NotAnswering
 from slurmtui.system.files import Files
 from slurmtui.system.workers import Routine, workers
-from slurmtui.ui.viewer.rows import Layout
-from slurmtui.ui.viewer.window import Frame, Window
+from slurmtui.ui.viewer.rows import Frame, Layout
+from slurmtui.ui.viewer.window import Window
 
 # Seconds between looks. Polling, because NFS has no inotify.
 GROWING = 0.125

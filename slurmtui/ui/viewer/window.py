@@ -6,22 +6,13 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
-from textual.strip import Strip
 
 from slurmtui.logs.files import Log, Position
 from slurmtui.logs.lines import BLOCK, NUMBERED, Line, Lines, line_number, plain
 from slurmtui.logs.search import Pattern, Search
-from slurmtui.ui.viewer.rows import Layout
+from slurmtui.ui.viewer.rows import FOLLOWING, Frame, Layout
 
-FOLLOWING = "following"
 _QUICK_COUNT = 256 * 1024
-
-
-class Frame(NamedTuple):
-    rows: Sequence[Strip] = ()
-    status: str = ""
-    top_line_number: int | None = None
-    note: Sequence[str] = ()  # shown when there are no rows
 
 
 class Place(NamedTuple):

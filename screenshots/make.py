@@ -47,7 +47,7 @@ SCENES = {
     "neighbours": [("3", ""), ("W", "Jobs on")],
     "search": [("4", ""), ("/", "search"), ("e", ""), ("enter", "")],
     "countdown": [("enter", "rerun 3 tasks"), ("down", "line 11"), ("down", ""), ("r", "undo")],
-    "commands": [("R", "Tab next"), ("ctrl+o", "sbatch")],
+    "commands": [("R", "Tab next"), ("ctrl+o", "$ ")],
     "copy": [("down", ""), ("down", ""), ("down", ""), ("C", "▸Set")],
     "all-keys": [("?", "all keys"), ("a", "All keys")],
     "guard": [("down", ""), ("down", "following"), ("A", "y guard")],

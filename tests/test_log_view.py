@@ -274,7 +274,7 @@ async def test_only_what_changed_is_repainted(app: Viewer) -> None:
     assert repaints == []
     app.add(b"\r20% of the epoch")
     await app.shows(1, " 20% of the epoch")
-    assert repaints == [(Region(0, 1, 3, 1),)]
+    assert repaints == [(Region(0, 1, 30, 1),)]
     assert len(app.statuses) == statuses
 
 
@@ -348,3 +348,13 @@ def test_a_file_shown_before_the_app_starts_appears_and_its_reads_end_with_it(tm
         assert mount.calls == calls
 
     asyncio.run(run())
+
+
+@on_screen
+async def test_context_is_shown_only_as_far_as_it_leaves_the_marked_line_in_view(app: Viewer) -> None:
+    content = numbered(50)
+    app.file.write_bytes(content)
+    for mark, context, top in ((30, 25, 25), (20, 3, 15)):
+        app.view.show(str(app.file), *(content.index(b"line %d\n" % number) for number in (mark, context)))
+        await app.shows(0, f" line {top}")
+        assert app.rows[-1] == f"▸line {mark}"

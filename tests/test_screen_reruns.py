@@ -266,3 +266,16 @@ def test_5000_scattered_tasks_show_their_progress(user, lab):
     user.write("go-on", "")
     screen.wait_for(f"Reran {job}_[0,2,4,6,8,10,...,9996,9998] as ")
     screen.wait_for(re.compile(r"5,000 rerun \d+ and 6 more"))
+
+
+def test_a_rerun_that_waits_for_its_busy_node_names_a_free_one(user):
+    job = failed_job(user)
+    node = user.run("sacct", "-nXP", "-j", job, "-o", "nodelist").stdout.strip()
+    user.wait_state(user.sbatch("-w", node, "--exclusive", "--wrap", "sleep 600"), "RUNNING")
+    screen = user.tmux("slurmtui")
+    screen.wait_for("KeyError")
+    screen.keys("r", "Enter")
+    screen.wait_for(re.compile(rf"↻ {job} .*PENDING .*cpu\d+ is free"))
+    screen.wait_for(re.compile(rf"Pinned to: .*\n.*│ {node} +allocated"))
+    screen.keys("U", "y")
+    until(lambda: runs(user) == 2)

@@ -37,6 +37,7 @@ _WAITS = {
     "Reservation": "waits for its reservation",
     "Licenses": "waits for licences",
 }
+_IS_FREE = "is free (U unpins)"
 # A limit on one job, unlike one on a user or a group, does not ease as other jobs end.
 _ONE_JOB_LIMIT = re.compile(r"(?:QOS|Assoc)(?:Max\w*Per(?:Job|Node)|Min)\w*")
 _LIMIT = re.compile(r"(QOS|Assoc(?:iation)?)(?:Max|Grp|Min)?(\w*?)(?:Limit)?")
@@ -118,7 +119,9 @@ def _why_not_scheduled(job: Job, nodes: Mapping[str, Node], now: float) -> str:
         return f"throttled to {job.throttle:,} at a time"
     start = job.queued.estimated_start
     if start and now + 60 < start < now + 60 * 86400:
-        return f"starts ~{time_or_day(start, now)}, {words}"  # First, since a narrow row cuts off the end.
+        starts = f"starts ~{time_or_day(start, now)}"
+        # A narrow row cuts off the end, so the time comes first unless there is a way round the wait.
+        return f"{words}, {starts}" if _IS_FREE in words else f"{starts}, {words}"
     return words
 
 
@@ -142,7 +145,7 @@ def _pin_trouble(job: Job, nodes: Mapping[str, Node]) -> str:
         return ""
     free = _others_with_room(job, pinned, nodes)
     busy = f"pinned to {job.queued.required_nodes}, busy"
-    return f"{busy}; {free[0]} is free (U unpins)" if len(free) >= max(1, job.tres.nodes) else busy
+    return f"{free[0]} {_IS_FREE}; {busy}" if len(free) >= max(1, job.tres.nodes) else busy
 
 
 def _others_with_room(job: Job, pinned: Sequence[str], nodes: Mapping[str, Node]) -> list[str]:

@@ -78,6 +78,7 @@ def header(clusters: Sequence[ClusterView], totals: Totals, width: int) -> Line:
         full, short = [*names, warnings[0]], [(" ", "text"), warnings[0]]
         layouts = [(full, every), (full, not_zero), (short, not_zero), (short, brief)]
     else:
-        layouts = [(names, every), (names, not_zero), (names[1:], not_zero[:3]), (names[1:], brief)]
+        layouts = [(names, every), (names, not_zero)]
+        layouts += [(names[1:], not_zero), (names[1:], not_zero[:3]), (names[1:], brief)]
     left, right = next((each for each in layouts if width_of([*each[0], *each[1]]) <= width), layouts[-1])
     return spread(left, right, width)

@@ -34,7 +34,10 @@ def _hints(pane: str, selection: Selection, uid: int, width: int) -> Iterator[Hi
         return
     yield from _for_failures(selection, uid, width)
     if pane == "jobs" and len(selection.rows) == 1 and not selection.jobs[0].is_launch:
-        yield "enter", "tasks" if selection.rows[0].counts else "steps"
+        if selection.rows[0].counts:
+            yield "enter", "tasks"
+        elif not selection.jobs[0].pending:
+            yield "enter", "steps"
     yield from _for_live_jobs(selection.jobs[:200] + selection.jobs[-1:])
     if selection.jobs:
         yield "details", "details"

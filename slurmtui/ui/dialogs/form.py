@@ -12,6 +12,7 @@ from slurmtui.ui.lines import Line, Span, fit, hints, wrapped
 
 Value = TypeVar("Value")
 _LABEL = 11
+_MOST_PADDING = 3
 
 
 class Field:
@@ -85,7 +86,7 @@ class Form(Dialog):
         self._scroll = Scroll()
         self._follow_focus = False
         self._has_just_come = False  # To the focused field.
-        self._fields_from = 0
+        self._fields_from = self._tallest_top = 0
         self._places: list[Region] = []  # Of each field, from the first line of fields.
 
     def remarks(self, width: int) -> list[Line]:
@@ -105,6 +106,9 @@ class Form(Dialog):
 
     def lines(self, width: int, height: int) -> Sequence[Line]:
         top = [*(wrapped(self.error, "bold failed", width, "✗ ") if self.error else []), *self.remarks(width)]
+        # Remarks come and go with each letter, and the fields must not jump up and down under the caret.
+        self._tallest_top = max(len(top), min(self._tallest_top, len(top) + _MOST_PADDING))
+        top += [[]] * (self._tallest_top - len(top))
         fields, focused = self._field_lines(width)
         details = self.details(width)
         lines: list[Line] = [*top, [], *fields] if top else fields

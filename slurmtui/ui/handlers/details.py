@@ -23,18 +23,18 @@ from slurmtui.ui.probe import MOST_NODES, Probe, odd_ones, probe_nodes
 from slurmtui.work.reader import WorkReader
 
 _MOST_SCRIPT_LINES = 2000
-_BAR = 14
+_BAR, _SHORT_BAR = 14, 8
 
 
 def _gauges(found: Sequence[Gauge]) -> Block:
-    def line(gauge: Gauge) -> Line:
+    def line(gauge: Gauge, width: int) -> Line:
         if gauge.fraction is None:
             return [(f"{gauge.label:8}", "muted"), (gauge.text, "text")]
         role = "warning" if gauge.fraction >= 0.9 and gauge.label in ("Time", "Memory") else "running"
-        shape = bar([(min(1, gauge.fraction), role)], _BAR)
+        shape = bar([(min(1, gauge.fraction), role)], _BAR if width > 80 else _SHORT_BAR)
         return [(f"{gauge.label:8}", "muted"), *shape, (f" {gauge.fraction:4.0%}  ", role), (gauge.text, "text")]
 
-    return lambda _: [line(gauge) for gauge in found]
+    return lambda width: [line(gauge, width) for gauge in found]
 
 
 def _steps(steps: Sequence[Step]) -> Block:

@@ -16,8 +16,8 @@ from slurmtui.ui.handlers.report import Block, laid_out, paragraph
 from slurmtui.ui.lines import Line, cell, fit, wrapped
 
 _MARKS = (
-    "✗ needs you   ! worth a look   ↻ rerun   × dismissed   ✓ completed   ⊘ cancelled   ● running   ○ pending   "
-    "? end not known yet   ★ bookmark   ◆ marked"
+    "✗ needs you   ! worth a look   ↻ rerun   × dismissed   ★ bookmark   ◆ marked",
+    "● running   ○ pending   ✓ completed   ⊘ cancelled   ? end not known yet",
 )
 _HELP_COLUMN = 58
 # The keys that matter, each in a few words, as two columns that fit a small screen.
@@ -72,7 +72,7 @@ def help(ui: Dashboard) -> None:
 
     def lines(width: int) -> list[Line]:
         table = [[*fit(left, width // 2), *right] for left, right in zip_longest(*columns, fillvalue=())]
-        return [*table, [], *wrapped(_MARKS, "muted", width)]
+        return [*table, [], *(line for text in _MARKS for line in wrapped(text, "muted", width))]
 
     ui.dialog = Text("Keys", lines, {"a": ("all keys", lambda: _all_keys(ui))}, widest=80)
 
@@ -106,7 +106,8 @@ def _all_keys(ui: Dashboard) -> None:
             half = keys.index([], len(keys) * 2 // 5) + 1
             pairs = zip_longest(keys[:half], keys[half:], fillvalue=())
             table = [[*fit(left, width // 2), *right] for left, right in pairs]
-        return [*table, [("Marks", "bold accent")], *wrapped(_MARKS, "text", width, " ")]
+        marks = [line for text in _MARKS for line in wrapped(text, "text", width)]
+        return [*table, [("Marks", "bold accent")], *marks]
 
     ui.dialog = Text("All keys", lines, widest=2 * _HELP_COLUMN + 12)
 

@@ -48,7 +48,9 @@ class NodesPane(ListPane):
 
     def set_jobs(self, jobs: Sequence[Job], picture: Picture) -> None:
         """The first job is the one whose log is shown, so its nodes come first, after any that look at fault."""
-        same, before = jobs[:1] and self._jobs[:1] and jobs[0].id == self._jobs[0].id, self.node
+        same = jobs[:1] and self._jobs[:1] and jobs[0].id == self._jobs[0].id
+        # Unless the user chose a node, the top stays in view: a suspect goes there once the logs are read.
+        before = self.node if self.active or self.cursor else None
         self._jobs, self._picture = jobs, picture
         lists = dict.fromkeys(
             job.node_list or (job.queued.required_nodes if job.pending and job.queued else "")
@@ -74,8 +76,11 @@ class NodesPane(ListPane):
         job = self._jobs[0] if self._jobs else None
         head: list[Line] = []
         if job and job.pending:
-            head = wrapped(why_waiting(job, self._picture.snapshot.nodes, now), "text", width - 1, " ")[: height - 1]
-            head += [[(" Pinned to:" if self.names else " It is not pinned.", "muted")]]
+            reason = wrapped(why_waiting(job, self._picture.snapshot.nodes, now), "text", width - 1, " ")
+            pin: Line = [(" Pinned to:" if self.names else " It is not pinned.", "muted")]
+            # The pane beside it gives the reason too, so the nodes come first.
+            has_room = len(reason) + 1 + bool(self.names) <= height
+            head = [*reason, pin] if has_room else [pin]
         elif job and not self.names:
             head = [[(" It had no nodes.", "muted")]]
         self._may_be_the_node = bool(job and job.ended and self._picture.finding(job).passing)

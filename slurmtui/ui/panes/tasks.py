@@ -34,7 +34,7 @@ class TasksPane(ListPane):
         self.marked: dict[str, None] = {}
         self._picture, self._now = Picture(), 0.0
         self._siblings = Siblings(self._picture)
-        self._apart: list[str] | None = None  # What sets each group of failures apart.
+        self._apart: dict[str, str] | None = None  # What sets each group of failures apart, by its key.
         self._starts: Sequence[int] = (0,)
         self._text: list[Line] = []
         self._group_ids: dict[str, str] = {}
@@ -133,17 +133,19 @@ class TasksPane(ListPane):
             self._map = task_map(row, self._starts, width - 2, max(1, height // 4))
             self._outlook = outlook(row, now)
         foot = f"{len(self.marked):,} marked" if self.marked else self._outlook or f"{self._starts[-1]:,} in all"
-        apart = self._apart_lines(row, width - 2)[: height - 1]
-        head = apart if len(self._map) + len(apart) > height - 2 else [*self._map, *apart]
+        apart = self._apart_lines(row, self.groups[0].key, width - 2) if self.groups else []
+        head = [] if len(self._map) + len(apart) > height - 2 else self._map
         self.frame("Tasks", scope, self.listing(head, pointed), [(f" {foot} ", "muted")])
 
-    def _apart_lines(self, row: Row, width: int) -> list[Line]:
+    def _apart_lines(self, row: Row, key: str, width: int) -> list[Line]:
+        """`key` is a group's, or the row's for a single job."""
         if self._apart is None:
-            failures = [group.jobs for group in self.groups if group.finding] if row.counts else []
+            failures = [(group.key, group.jobs) for group in self.groups if group.finding]
             if row.counts is None and row.flagged:
-                failures = [tuple(self._siblings.failed_alike(row.jobs[0]))]
-            self._apart = list(filter(None, map(self._siblings.sets_apart, failures[:_MOST_SET_APART])))
-        return [line for text in self._apart for line in wrapped(text, "accent", width, " " if row.counts else "")]
+                failures = [(row.key, tuple(self._siblings.failed_alike(row.jobs[0])))]
+            self._apart = {name: self._siblings.sets_apart(jobs) for name, jobs in failures[:_MOST_SET_APART]}
+        text = self._apart.get(key)
+        return wrapped(text, "accent", width, "  " if row.counts else "") if text else []
 
     def jobs_in_view(self) -> list[Job]:
         """The tasks that are drawn, and the siblings that failures are compared with."""
@@ -160,10 +162,10 @@ class TasksPane(ListPane):
         assert self.row
         if not self.lists_tasks:
             return [self._text[index]]
-        if index < len(self.groups) and self.groups[index].stage:
-            return [self._stage(self.groups[index], self.row)]
         if index < len(self.groups):
-            return [self._group(self.groups[index], self.row, width)]
+            group = self.groups[index]
+            line = self._stage(group, self.row) if group.stage else self._group(group, self.row, width)
+            return [line, *self._apart_lines(self.row, group.key, width - 1)]
         job = self.jobs_at(index)[0]
         record = self.row.jobs[bisect_right(self._starts, index - len(self.groups)) - 1]
         mark, role = task_mark(record, self.row, self._picture)
@@ -226,7 +228,7 @@ class TasksPane(ListPane):
         lines = [
             line for text, role in job_summary(row, self._picture, self._now) for line in wrapped(text, role, width)
         ]
-        lines += self._apart_lines(row, width)
+        lines += self._apart_lines(row, row.key, width)
         if self.steps is None:
             return lines
         steps = [_step_line(step, width) for step in self.steps]

@@ -36,7 +36,7 @@ class Window:
     _hit: int | None  # the offset of the current match
 
     def __init__(self, mark: int | None, context: int | None = None) -> None:
-        """`context` is an offset before the mark that is to be in view too."""
+        """`context` is an offset before the mark that is in view too, if both fit."""
         self._context = context
         self.frame = Frame()
         self.grew = False
@@ -161,8 +161,9 @@ class Window:
             place, _ = self._locate(self._mark)
             rows = sum(row.place.offset == place.offset for row in islice(self._rows_from(place), height))
             self._top = self._above(place, min(height * 2 // 3, height - rows))
-            if self._context is not None and 0 <= self._context < self._top.offset:
-                self._top = self._locate(self._context)[0]
+            if self._context is not None and 0 <= self._context <= self._top.offset:
+                highest = self._above(place, height - rows)
+                self._top = max(self._locate(self._context)[0], highest)
         visible = [] if self._following else self._visible()
         self._top = visible[0].place if len(visible) == height else self._end()
 

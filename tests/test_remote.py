@@ -197,6 +197,17 @@ def test_two_labs_are_one_list_and_a_failure_on_each_is_rerun(make_lab, no_slurm
             assert [line.split()[0] for line in runs(user, 2)] == [nodes[name]] * 2
 
 
+def test_a_host_that_comes_back_with_slurm_clusters_never_answers_for_its_own_cluster(user, laptop):
+    job = user.sbatch("--wrap=true")
+    laptop.add_host("tycho", user)
+    wire = laptop.add_host("login2.kepler.example", user, profile="export SLURM_CLUSTERS=lab,other\n")
+    wire.is_down = True
+    waiting = laptop.popen("slurmtui", "wait", f"{job}@kepler", "--host", "tycho,login2.kepler.example")
+    assert "kepler: stale" in waiting.stderr.readline()
+    wire.is_down = False
+    assert (waiting.wait(30), "start slurmtui again" in waiting.stderr.read()) == (3, True)
+
+
 def test_the_dashboard_searches_lends_its_terminal_and_outlives_a_drop(user, laptop):
     wire = laptop.add_host("tycho", user, profile=NOISY_PROFILE)
     user.write(user.home / "editor", '#!/bin/sh\necho "editing $(head -c 6 "$1") at $(stty size)"; read key\n')

@@ -24,6 +24,7 @@ async def two_clusters(folder):
         cluster = DemoCluster(str(folder / name), lambda: NOW)
         store = Store(Folder(f"{folder}/{name}/.state"))
         session = Session(cluster, Settings(), 86400, store=store, tick=cluster.tick)
+        session.id_suffix = f"@{name}"
         views.append(ClusterView(session, session.start(), name))
     app = SlurmtuiApp(views, View(), "dark", load_theme("dark"))
     try:
@@ -64,7 +65,7 @@ def test_a_key_acts_on_the_cluster_it_was_pressed_on_wherever_the_cursor_then_go
             go_to(ui, "4816@west")
             await soon(lambda: (ui.log.viewer.path or "").startswith(f"{tmp_path}/west"))
             ui.key("c")
-            await soon(lambda: ui.dialog)
+            await soon(lambda: "Cancel 1 job on west?" in shown(ui))
             go_to(ui, "4816@east")
             ui.key("y")
             await soon(lambda: calls(west, "scancel"))

@@ -110,10 +110,11 @@ class _Clusters:
         if not hosts and self._settings.hosts and not LOCAL.machine.find_program("squeue"):
             hosts = list(dict.fromkeys(self._settings.hosts))
         names = None if args.clusters is None else _split(args.clusters, "-M")
+        self._names = names
         if len(hosts) > 1 and names and names != ["all"]:
             raise BadInput("-M names clusters of one site, so with several hosts it can only be -M all")
         self._places: list[Files] = self._connect(hosts, to_load) if hosts else [LOCAL]
-        self.asked_for = [session for files in self._places for session in self._open_at(files, names)]
+        self.asked_for = [session for files in self._places for session in self._open_at(files)]
         self._label()
         send_old_messages(self._settings)
 
@@ -150,7 +151,8 @@ class _Clusters:
 
         return list(open_hosts(self._stack, hosts, load))
 
-    def _open_at(self, files: Files, names: list[str] | None) -> list[Session]:
+    def _open_at(self, files: Files) -> list[Session]:
+        names = self._names
         try:
             variable = files.machine.environment().get("SLURM_CLUSTERS")
         except LinkDown:
@@ -199,13 +201,16 @@ class _Clusters:
         def make() -> SlurmCluster:
             return SlurmCluster(self._user, Runner(files.machine, name))
 
+        def wants_others() -> bool:
+            return bool(self._names or files.machine.environment().get("SLURM_CLUSTERS"))
+
         history = self._settings.history if self._history is None else self._history
         if not files.machine.host:
             session = Session(make(), self._settings, history, bool(self._history))
         else:
             from slurmtui.remote.hosts import as_soon_as_reached, poll_on_change
 
-            cluster = as_soon_as_reached(files, make)
+            cluster = as_soon_as_reached(files, make, wants_others)
             session = Session(cluster, self._settings, history, bool(self._history), files=files)
             poll_on_change(files, session.poll_now)
         return look_after(self._stack, session)

@@ -45,20 +45,21 @@ def poll_on_change(files: Files, poll: Callable[[], None]) -> None:
     cast(RemoteFiles, files).link.on_change.append(poll)
 
 
-def as_soon_as_reached(files: Files, make: Callable[[], Cluster]) -> Cluster:
+def as_soon_as_reached(files: Files, make: Callable[[], Cluster], wants_others: Callable[[], bool]) -> Cluster:
+    """`wants_others` says, once the host has answered, whether other clusters than its own were asked for."""
     link = cast(RemoteFiles, files).link
-    return make() if link.was_reached else cast(Cluster, _Unreached(link, make))
+    return make() if link.was_reached else cast(Cluster, _Unreached(link, make, wants_others))
 
 
 class _Unreached:
     """Stands in for the cluster of a host that was down at the start, when it could not say who the user is."""
 
-    def __init__(self, link: Link, make: Callable[[], Cluster]) -> None:
-        self._link, self._make = link, make
+    def __init__(self, link: Link, make: Callable[[], Cluster], wants_others: Callable[[], bool]) -> None:
+        self._link, self._make, self._wants_others = link, make, wants_others
         self._cluster: Cluster | None = None
 
     def __getattr__(self, name: str) -> Any:
-        if self._link.was_reached:
+        if self._link.was_reached and not self._wants_others():
             self._cluster = self._cluster or self._make()
             return getattr(self._cluster, name)
         for_now = {"user": "", "uid": -1, "own": True, "now": self._link.now, "calls": list, "close": lambda: None}
@@ -66,4 +67,7 @@ class _Unreached:
 
     def _call(self, name: str, *words: Any, **options: Any) -> Any:
         _ = self._link.live  # It raises LinkDown.
+        if self._wants_others():  # Its own cluster has other jobs under the same ids.
+            self._link.needs_login = True  # So that `wait` gives up.
+            raise LinkDown(f"{self._link.host} is back: start slurmtui again to open its clusters")
         return getattr(self, name)(*words, **options)

@@ -199,13 +199,18 @@ def test_two_labs_are_one_list_and_a_failure_on_each_is_rerun(make_lab, no_slurm
 
 def test_a_host_that_comes_back_with_slurm_clusters_never_answers_for_its_own_cluster(user, laptop):
     job = user.sbatch("--wrap=true")
-    laptop.add_host("tycho", user)
+    laptop.add_host("tycho", user.lab.new_user())
     wire = laptop.add_host("login2.kepler.example", user, profile="export SLURM_CLUSTERS=lab,other\n")
     wire.is_down = True
     waiting = laptop.popen("slurmtui", "wait", f"{job}@kepler", "--host", "tycho,login2.kepler.example")
     assert "kepler: stale" in waiting.stderr.readline()
     wire.is_down = False
     assert (waiting.wait(30), "start slurmtui again" in waiting.stderr.read()) == (3, True)
+
+    # Nor does a login that finds no Slurm hide the other host.
+    user.write(user.home / ".bash_profile", f"PATH={laptop.env['PATH'].rpartition(':')[2]}\n")
+    partly = laptop.slurmtui("list", "--json", "--host", "tycho,login2.kepler.example", check=False)
+    assert (partly.returncode, partly.stdout, "squeue is not on the PATH" in partly.stderr) == (3, "[]\n", True)
 
 
 def test_the_dashboard_searches_lends_its_terminal_and_outlives_a_drop(user, laptop):

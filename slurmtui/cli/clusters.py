@@ -152,11 +152,15 @@ class _Clusters:
         return list(open_hosts(self._stack, hosts, load))
 
     def _open_at(self, files: Files) -> list[Session]:
-        names = self._names
         try:
-            variable = files.machine.environment().get("SLURM_CLUSTERS")
-        except LinkDown:
-            return [self._add(self._own_session(files))]
+            return self._open_asked_for(files)
+        except SlurmUnavailable:
+            if len(self._places) == 1:
+                raise
+            return [self._add(self._own_session(files))]  # Its calls say what is wrong, while the other hosts work.
+
+    def _open_asked_for(self, files: Files) -> list[Session]:
+        names, variable = self._names, files.machine.environment().get("SLURM_CLUSTERS")
         locate("squeue", files.machine)
         if names is None and variable:
             names = _split(variable, "SLURM_CLUSTERS")

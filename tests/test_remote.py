@@ -203,7 +203,7 @@ def test_a_host_that_comes_back_with_slurm_clusters_never_answers_for_its_own_cl
     wire = laptop.add_host("login2.kepler.example", user, profile="export SLURM_CLUSTERS=lab,other\n")
     wire.is_down = True
     waiting = laptop.popen("slurmtui", "wait", f"{job}@kepler", "--host", "tycho,login2.kepler.example")
-    assert "kepler: stale" in waiting.stderr.readline()
+    assert "stale, cannot reach" in waiting.stderr.readline()
     wire.is_down = False
     assert (waiting.wait(30), "start slurmtui again" in waiting.stderr.read()) == (3, True)
 

@@ -42,6 +42,16 @@ def test_the_nearest_match_is_found_across_chunks_and_around_the_end(
         assert find(tmp_path / "log", text, start, backwards=True) == order[-1]
 
 
+@pytest.mark.parametrize("chunk", [3, 1000])
+def test_a_colour_does_not_hide_a_match(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, chunk: int) -> None:
+    monkeypatch.setattr(search, "CHUNK", chunk)
+    content = b"a \x1b[1;31mKeyError\x1b[m\x1b[K: lr\nKeyError: lr\nKey\x1b[1mError: lr\n"
+    (tmp_path / "log").write_bytes(content)
+    starts = [9, content.index(b"KeyError: lr"), content.rindex(b"Key")]
+    assert [find(tmp_path / "log", "keyerror: lr", start) for start in (0, 10, starts[1] + 1)] == starts
+    assert [find(tmp_path / "log", "KeyError: lr", start, backwards=True) for start in (*starts[1:], 0)] == starts
+
+
 def test_a_search_of_a_huge_log_hands_back_control(tmp_path: Path) -> None:
     with (tmp_path / "log").open("wb") as file:
         file.truncate(10 << 30)

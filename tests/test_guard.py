@@ -353,6 +353,7 @@ def test_a_dashboard_says_what_a_late_guard_will_do_and_the_guard_adds_only_what
     jobs = [recorded(user, *script(user, name, failure)) for name, failure in failures.items()]
     jobs.append(recorded(user, "-w", "cpu02", *script(user, "pinned", GPU_FAULT)))
     jobs.append(recorded(user, *script(user, "whole", OUT_OF_MEMORY)[:-1], "--mem=16000M", "-w", "cpu04", "whole.sh"))
+    freed, doomed = (user.sbatch("-d", f"afterok:{job}", "--wrap", "true") for job in jobs[:2])
     with Webhook() as hook:
         hook.set_for(user)
         own, _ = guard(user, *jobs)
@@ -361,13 +362,20 @@ def test_a_dashboard_says_what_a_late_guard_will_do_and_the_guard_adds_only_what
         screen.wait_for("guarded")
         user.write("go", "")
         user.wait_ended(*jobs)
+        until(lambda: user.lab.admin("squeue", "-hj", f"{freed},{doomed}", "-o", "%r").count("Never") == 2)
         screen.keys("C-r")
         until(lambda: all(hook.about(f"{name} failed") for name in ("memory", "bug", "pinned", "whole")))
         assert "Its guard will rerun it with 200M of memory" in hook.about("memory failed")[0]
         assert "Not rerun. Advice" in hook.about("bug failed")[0]
         assert "Not rerun: it is pinned" in hook.about("pinned failed")[0]
+        assert not hook.about("never starts")
         hook.messages.clear()
         user.run("scontrol", "release", own)
+        user.wait_ended(freed)
+        screen.keys("C-r")
+        hook.wait_for(f"{doomed} wrap never starts")
+        user.run("scancel", doomed)
         all_over(user)
         assert "is all that it may have" in hook.wait_for("whole ended")
-        assert hook.wait_for("memory completed") and len(hook.messages) == 2
+        assert hook.wait_for("memory completed") and len(hook.messages) == 3
+        assert f"{freed} wrap" not in "".join(hook.messages)

@@ -76,7 +76,7 @@ def test_its_owner_hears_once_and_it_is_never_moved(make_lab):
         hook.set_for(user)
         guard(user, *jobs, "--yes")
         done = user.slurmtui("guard", *jobs, "--yes", "--mail", "ada")
-        assert f"may need Slurm's requeue: {itself}." in done.stderr and f"requeue on for {frozen}." in done.stdout
+        assert f"stays on for {itself}," in done.stderr and f"requeue on for {frozen}." in done.stdout
         assert requeue_flags(user, *jobs) == ["0", "0", "00", "1", "1", "1"]
         user.slurmtui("guard", "--off", array, listed)
         assert requeue_flags(user, *jobs) == ["0", "1", "11", "1", "1", "1"]

@@ -38,7 +38,7 @@ from slurmtui.system.text import listed, plural
 from slurmtui.work.saving import script_to_save
 
 MOST_SUBMISSIONS = 2000  # They must all fit in one --dependency.
-_TOLD_LATE = "If its node fails, you hear when it should have ended."
+_TOLD_LATE = "If a pinned node fails, you hear when the job should have ended."
 _PATIENCE = 30
 _FILES_LAST = 30 * 86400
 
@@ -147,11 +147,11 @@ def _about_pins(jobs: Sequence[Job], no_requeue: Collection[int]) -> list[str]:
     said = []
     if ending := [job for job in jobs if job.base in no_requeue]:
         said.append(
-            f"Pinned: {brief_ids(ending)}. Slurm's own requeue is off while it is guarded, so that you hear at once "
-            "if its node fails. Submit with --requeue to keep it on."
+            f"While guarded, {brief_ids(ending)} cannot be requeued, so that you hear at once if a pinned node fails. "
+            "Submit with --requeue to keep that."
         )
     if waiting := [job for job in jobs if job.base not in no_requeue and is_requeueable(job) and may_be_stranded(job)]:
-        said.append(f"Pinned, and may need Slurm's requeue: {brief_ids(waiting)}. {_TOLD_LATE}")
+        said.append(f"Slurm's requeue stays on for {brief_ids(waiting)}, which may need it. {_TOLD_LATE}")
     return said
 
 

@@ -87,7 +87,8 @@ def stranded(jobs: Iterable[Job], picture: Picture) -> list[News]:
         headline = f"{requeued}waits for {node.name}, which is {node.state}"
         public = "waits for a node that is out of service"
         done = "It is pinned to its nodes, and is never moved unasked. U in the dashboard lets it run elsewhere."
-        found.append(News("stranded", own, headline, node.name, public, node.reason, done=done))
+        reason = node.reason and f"The site's reason: {node.reason}"
+        found.append(News("stranded", own, headline, node.name, public, reason, done=done))
     return found
 
 

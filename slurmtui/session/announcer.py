@@ -10,6 +10,7 @@ from contextlib import suppress
 from math import inf
 from typing import TYPE_CHECKING
 
+from slurmtui.model.dependency import parse_dependency
 from slurmtui.model.job import FINAL, Job
 from slurmtui.rows.guards import lost_job
 from slurmtui.rows.picture import Picture
@@ -101,10 +102,14 @@ class Messages:
             failures = self._take_failures(picture)
             warned = [self._warned.popleft() for _ in range(len(self._warned))]
             posted = self._teller.post([*failures, *self._stranded, *news.warnings(warned, picture)], picture)
-            if posted or time.monotonic() - self._sent_at >= _SEND_AGAIN_AFTER:
+            # A guard may have posted the failure from a node that has no internet.
+            if posted or failures or time.monotonic() - self._sent_at >= _SEND_AGAIN_AFTER:
                 self._sent_at = time.monotonic()
                 self._teller.send()
-        return 0.5 if self._failed else _SEND_AGAIN_AFTER
+        if not self._failed:
+            return _SEND_AGAIN_AFTER
+        is_recent = any(time.monotonic() - seen <= _GUARD_TELLS_WITHIN for seen, _ in self._failed.copy())
+        return 0.5 if is_recent else 5
 
     def _take_failures(self, picture: Picture) -> "list[News]":
         from slurmtui.notify import news
@@ -113,7 +118,11 @@ class Messages:
         ours: list[Job] = []
         for _ in range(len(self._failed)):
             seen, job = self._failed.popleft()
-            if job.base in healed or _is_too_soon(job, picture, time.monotonic() - seen):
+            needed = _failures_it_needs(job, picture)
+            if needed and all(map(picture.saved.rerun_of, needed)):
+                continue  # It has been pointed at their reruns.
+            may_be_freed = any(each.base in healed or _is_guarded(each, picture) for each in needed)
+            if may_be_freed or job.base in healed or _is_too_soon(job, picture, time.monotonic() - seen):
                 self._failed.append((seen, job))
             elif not is_guard_job(job) or picture.row_of(job).flagged:
                 ours += _with_those_alike(job, picture)
@@ -125,6 +134,17 @@ def _guarded_and_stranded(picture: Picture) -> "list[News]":
 
     rows = filter(None, (picture.by_key.get(str(base)) for base in picture.saved.guards.by_base))
     return news.stranded((job for row in rows for job in row.jobs), picture)
+
+
+def _failures_it_needs(job: Job, picture: Picture) -> list[Job]:
+    """The failed attempts that keep a pending job from starting, or did when it was read."""
+    if not job.pending:
+        return []
+    bases = {term.base for term in parse_dependency(job.dependency).terms if term.status == "failed"}
+    failed = []
+    for row in filter(None, (picture.by_key.get(str(base)) for base in bases)):
+        failed += row.troubled or [each for each in row.earlier if picture.saved.rerun_of(each)]
+    return failed
 
 
 def _with_those_alike(job: Job, picture: Picture) -> list[Job]:
@@ -156,7 +176,7 @@ def _with_what_next(news: "News", picture: Picture) -> "News":
     job, saved = news.jobs[0], picture.saved
     if saved.rerun_of(job):
         healings = (each for each in saved.guards.healings.get(job.base, ()) if job in Attempts(each.of))
-        return news.after_rerun(next((each.words for each in healings), "by hand"))
+        return news.after_rerun(next((each.words for each in healings), "already"))
     if job.pending or not _is_guarded(job, picture):
         return news._replace(done=f"Nothing was done. {news.advice}".strip())
     guard = saved.guards.by_base[job.base]

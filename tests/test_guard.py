@@ -302,6 +302,27 @@ def test_it_tells_of_an_admins_cancel_of_slurms_own_requeue_and_of_its_own_failu
         until(lambda: "guard lost" in user.slurmtui("list").stdout)
 
 
+@pytest.mark.releases
+def test_it_tells_when_an_unguarded_failure_blocks_its_job_but_not_when_another_guard_mends_that(user):
+    good, bad = recorded(user, "--wrap", "true", "-H"), recorded(user, *script(user, "bad", BUG))
+    mended = recorded(user, "--no-requeue", *script(user, "mended", NETWORK))
+    between = recorded(user, "-d", f"afterok:{good}:{bad}", "--wrap", "true")
+    blocked = recorded(user, "-J", "blocked", "-d", f"afterany:{between}", "--wrap", "true")
+    freed = recorded(user, "-J", "freed", "-d", f"afterok:{mended}", "--wrap", "true")
+    with Webhook() as hook:
+        hook.set_for(user)
+        own, _ = guard(user, blocked)
+        guard(user, freed)
+        guard(user, mended)
+        user.run("scontrol", "release", good)
+        user.wait_ended(good)
+        assert f"{own} slurmtui-guard PENDING" in queued(user)
+        user.write("go", "")
+        hook.wait_for(f"{blocked} blocked never starts: needs {between}")
+        hook.wait_for(f"{freed} freed completed")
+        assert len(hook.about("never starts")) == 1
+
+
 def test_many_like_failures_are_shared_among_wakes_and_make_few_messages(user):
     user.write("go", "")
     jobs = [user.sbatch(*script(user, f"job{number}", NETWORK)) for number in range(23)]

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from slurmtui.guard.pinned import alarm_delay
+from slurmtui.guard.stuck import bad_ends
 from slurmtui.model.cluster import Sbatch
 from slurmtui.model.job import Job
 from slurmtui.session.session import Session
@@ -19,6 +20,7 @@ from slurmtui.work.environment import for_rerun, own_environment
 
 # They are meant for the user's own jobs, and might give the guard GPUs or make an array of it.
 _OPTION_VARIABLES = ("SBATCH_", "SLURM_CLUSTERS", "SLURM_HOSTFILE")
+_MOST_UPSTREAM = 2000  # With the guarded jobs, they must fit in one argument.
 
 
 def guard_folder(store: Store) -> Folder:
@@ -49,26 +51,27 @@ def submit_guard(session: Session, key: str, guard: Guard, when: Sequence[str]) 
 
 
 def submit_to_wait(session: Session, key: str, guard: Guard, live: Sequence[Job]) -> Guard:
-    """The guard wakes when any of its jobs ends, so at once unless all are live."""
+    """The guard wakes when any of its jobs ends or can no longer start, so at once unless all are live."""
     if not {job.base for job in live}.issuperset(guard.awaited):
         return submit_guard(session, key, guard, [])
     now = session.cluster.now()
+    events = [f"afterany:{base}" for base in guard.awaited] + bad_ends(live, session.queued)[:_MOST_UPSTREAM]
     delay = alarm_delay(live, guard.armed, now)
     if delay is None:
-        return submit_guard(session, key, guard, [_after_any(guard.awaited)])
+        return submit_guard(session, key, guard, [_on_any(events)])
     # A job's own --begin would hold it back even when its dependency is met.
     alarm = submit_empty(session, guard, f"{GUARD_NAME}-alarm", [f"--begin=now+{delay}"])
     try:
         guard = guard._replace(alarm=alarm, alarm_at=now + delay)
-        return submit_guard(session, key, guard, [_after_any([*guard.awaited, alarm])])
+        return submit_guard(session, key, guard, [_on_any([*events, f"afterany:{alarm}"])])
     except SlurmtuiError:
         with suppress(SlurmtuiError):
             session.cluster.cancel([str(alarm)])
         raise
 
 
-def _after_any(bases: Sequence[int]) -> str:
-    return "--dependency=" + "?".join(f"afterany:{base}" for base in bases)
+def _on_any(events: Sequence[str]) -> str:
+    return "--dependency=" + "?".join(events)
 
 
 def submit_empty(session: Session, guard: Guard, name: str, options: Sequence[str]) -> int:

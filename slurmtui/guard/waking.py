@@ -16,7 +16,7 @@ from slurmtui.guard.slurm_job import (
     submit_guard,
     submit_to_wait,
 )
-from slurmtui.guard.stuck import find_stuck
+from slurmtui.guard.stuck import find_stuck, upstream_of
 from slurmtui.model.ids import JobRef, brief_ids
 from slurmtui.model.indices import Indices
 from slurmtui.model.job import UNKNOWN, Attempt, Job
@@ -25,6 +25,7 @@ from slurmtui.notify.teller import Teller
 from slurmtui.rows.remedies import Terms
 from slurmtui.session.session import Session
 from slurmtui.store.guards import GUARD_NAME, Guard
+from slurmtui.store.healers import being_healed
 from slurmtui.store.records import Attempts, name_attempts
 from slurmtui.system.errors import Refused, SlurmtuiError, SlurmUnavailable
 from slurmtui.system.privacy import redact
@@ -288,10 +289,19 @@ class _Watch:
         stuck = find_stuck(self._session.queued, self._session.cluster.uid)
         for base in sorted(self._awaited):
             live = self._live(base)
-            if live and all(job.attempt in stuck for job in live):
+            if live and all(job.attempt in stuck for job in live) and not self._may_be_freed(live):
                 why = stuck[live[0].attempt]
                 self._tell([news._replace(headline=why) for news in failures(live, self._session.picture)])
                 self._awaited.remove(base)
+
+    def _may_be_freed(self, stuck: Sequence[Job]) -> bool:
+        """Whether another guard or a `wait --heal` has the failure that they wait behind, and will tell of it."""
+        session = self._session
+        saved = session.read_saved_actions().saved
+        failed = {term.base for term in upstream_of(stuck, session.queued) if term.status == "failed"}
+        cared_for = (saved.guards.by_base.keys() | being_healed(session.store.folder)) - self._tasks.keys()
+        is_rerun = any(each.at >= self._guard.submitted for base in failed for each in saved.reruns.get(base, ()))
+        return is_rerun or not failed.isdisjoint(cared_for)
 
     def _tell_of_ends(self, bases: Sequence[int]) -> None:
         picture, ends = self._session.picture, []

@@ -141,7 +141,7 @@ def _failures_it_needs(job: Job, picture: Picture) -> list[Job]:
     if not job.pending:
         return []
     bases = {term.base for term in parse_dependency(job.dependency).terms if term.status == "failed"}
-    failed = []
+    failed: list[Job] = []
     for row in filter(None, (picture.by_key.get(str(base)) for base in bases)):
         failed += row.troubled or [each for each in row.earlier if picture.saved.rerun_of(each)]
     return failed

@@ -50,7 +50,6 @@ SCENES = {
     "commands": [("R", "Tab next"), ("ctrl+o", "$ ")],
     "copy": [("down", ""), ("down", ""), ("down", ""), ("C", "▸Set")],
     "all-keys": [("?", "all keys"), ("a", "All keys")],
-    "guard": [("down", ""), ("down", "following"), ("A", "y guard")],
     "signal": [("down", ""), ("down", "following"), ("K", "USR1")],
     "live-use": [("down", ""), ("down", "following"), ("v", "The job")],
     "hold": [("h", "Hold")],

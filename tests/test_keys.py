@@ -189,6 +189,11 @@ def test_keys_right_after_an_r_that_asks_nothing_go_where_they_were_meant_to(tmp
             await soon(lambda: "Taken back" in said(ui))
             assert ui.dialog is None and not ui.pending_rerun and not ui.undo
 
+            ui.key("r")
+            await soon(lambda: " in 5 s" in ui.pending_rerun.notice)
+            assert " on gpu[01,08] in " in ui.pending_rerun.notice  # Both are in use, but not busy: the tasks fit.
+            ui.key("u")
+
             type_in_a_burst(ui, "r", "tab", *"90m", "enter", "k")  # For a form, which then has nothing to ask.
             await soon(lambda: "Reran" in said(ui))
             assert "1:30:00" in str(calls(ui, "sbatch") + calls(ui, "scontrol"))
@@ -203,7 +208,7 @@ def test_keys_after_a_report_or_an_edit_are_kept(tmp_path):
             type_in_a_burst(ui, "i", "G")
             await soon(lambda: not ui.dialog.is_loading)
             assert "Over the completed tasks" not in str(ui.dialog.lines(76, 10))
-            type_in_a_burst(ui, "escape", "e", "ctrl+u", *"90m", "enter", "4")
+            type_in_a_burst(ui, "escape", "e", *"90m", "enter", "4")
             await soon(lambda: ui.focus == "log")
             assert ui.dialog is None and any("update" in words for words in calls(ui, "scontrol"))
 

@@ -1,7 +1,7 @@
 """Where a rerun goes, and what stands in the way on those nodes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from slurmtui.model import hostlist
 from slurmtui.model.job import Job
@@ -152,13 +152,19 @@ def _check_room(partition: str, count: int, avoided: set[str], picture: Picture,
         say.ask("node", f"Too few of the other nodes in {partition} are in service: the rerun waits for them.")
 
 
-def describe_places(places: Sequence[NodeChoice], picture: Picture) -> str:
-    pinned = {node for each in places for node in hostlist.expand(each.required)}
-    if any(each.avoided for each in places):
-        avoided = {each.avoided for each in places}
+def describe_places(places: Mapping[Job, NodeChoice], picture: Picture) -> str:
+    """A node is busy if the job that is pinned to it does not fit there now."""
+    pinned = {node for each in places.values() for node in hostlist.expand(each.required)}
+    avoided = {each.avoided for each in places.values()}
+    if any(avoided):
         return f"on any node but {avoided.pop()}" if len(avoided) == 1 else "on other nodes than they failed on"
     if not pinned:
         return "on any nodes"
-    nodes = picture.snapshot.nodes
-    busy = sum(name in nodes and nodes[name].allocated.cpus > 0 for name in pinned)
-    return f"on {hostlist.compress(pinned)}" + (f" ({busy} busy)" if busy else "")
+    busy = set()
+    for required, tres in {(each.required, job.tres) for job, each in places.items()}:
+        for name in hostlist.expand(required):
+            node = picture.snapshot.nodes.get(name)
+            if node and node.in_service and not node.has_room_for(tres):
+                busy.add(name)
+    remark = " (busy)" if busy == pinned else f" ({len(busy)} busy)"
+    return f"on {hostlist.compress(pinned)}{remark if busy else ''}"

@@ -70,7 +70,7 @@ def make_plan(facts: Facts, choices: Choices) -> Plan:
 def _summary(orders: Sequence[Order], picture: Picture) -> str:
     own = [order for order in orders if not order.source.is_downstream] or orders
     jobs = [job for order in own for job in order.jobs]
-    places = [order.places[job] for order in own for job in order.jobs if job in order.places]
+    places = {job: order.places[job] for order in own for job in order.jobs if job in order.places}
     count = sum(job.weight for job in jobs)
     following = sum(order.weight for order in orders) - count
     then = f", then {following:,} downstream" if following else ""

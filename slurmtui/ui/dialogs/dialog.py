@@ -146,7 +146,7 @@ class Chooser(Dialog):
         self.title = title
         self._items, self._choose, self._preview = items, choose, preview
         self._typed = LineEdit()
-        self._top = 0
+        self._top = self._below = 0
         self._cursor = list(items).index(start) if start in items else 0
 
     def _matches(self) -> list[str]:
@@ -157,6 +157,7 @@ class Chooser(Dialog):
     def lines(self, width: int, height: int) -> Sequence[Line]:
         matches, room = self._matches(), min(height - 1, len(self._items), 14)
         top = self._top = max(0, self._cursor - room + 1)
+        self._below = len(matches) - top - room
         lines: list[Line] = [[("› ", "accent"), *self._typed.spans(width - 2)]]
         for at, name in enumerate(matches[top : top + room], start=top):
             text, note = self._items[name]
@@ -172,7 +173,8 @@ class Chooser(Dialog):
         return [*lines, *[[]] * (room + 1 - len(lines))]
 
     def foot(self) -> Line:
-        return hints([("↑↓", "move"), ("Enter", "choose"), ("Esc", "back")])
+        more = f"{self._below:,} more" if self._below > 0 else "move"
+        return hints([("↑↓", more), ("Enter", "choose"), ("Esc", "back")])
 
     def paste(self, text: str) -> None:
         self._typed.insert(text)

@@ -85,7 +85,7 @@ class Form(Dialog):
         self.title, self.fields, self._focus = title, fields, focus
         self._scroll = Scroll()
         self._follow_focus = False
-        self._has_just_come = False  # To the focused field.
+        self._has_just_come = True  # To the focused field.
         self._fields_from = self._tallest_top = 0
         self._places: list[Region] = []  # Of each field, from the first line of fields.
 
@@ -144,7 +144,7 @@ class Form(Dialog):
         for at, place in enumerate(self._places):
             if place.contains(x, y):
                 self.fields[at].click(x - place.x, place.width, at == self._focus)
-                self._focus = at
+                self._focus, self._has_just_come = at, at != self._focus
                 self.edited()
         return ""
 

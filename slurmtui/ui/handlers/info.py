@@ -19,7 +19,7 @@ _MARKS = (
     "✗ needs you   ! worth a look   ↻ rerun   × dismissed   ★ bookmark   ◆ marked",
     "● running   ○ pending   ✓ completed   ⊘ cancelled   ? end not known yet",
 )
-_HELP_COLUMN = 58
+_HELP_COLUMN = 66
 # The keys that matter, each in a few words, as two columns that fit a small screen.
 _BRIEF = (
     {
@@ -109,7 +109,7 @@ def _all_keys(ui: Dashboard) -> None:
         marks = [line for text in _MARKS for line in wrapped(text, "text", width)]
         return [*table, [("Marks", "bold accent")], *marks]
 
-    ui.dialog = Text("All keys", lines, widest=2 * _HELP_COLUMN + 12)
+    ui.dialog = Text("All keys", lines, widest=2 * _HELP_COLUMN + 4)
 
 
 def palette(ui: Dashboard) -> None:

@@ -351,10 +351,12 @@ def test_a_file_shown_before_the_app_starts_appears_and_its_reads_end_with_it(tm
 
 
 @on_screen
-async def test_context_is_shown_only_as_far_as_it_leaves_the_marked_line_in_view(app: Viewer) -> None:
+async def test_the_marked_line_and_its_context_are_both_in_view_however_far_apart(app: Viewer) -> None:
     content = numbered(50)
     app.file.write_bytes(content)
-    for mark, context, top in ((30, 25, 25), (20, 3, 15)):
+    for mark, context, top in ((30, 25, " line 25"), (20, 3, "↑line 3")):
         app.view.show(str(app.file), *(content.index(b"line %d\n" % number) for number in (mark, context)))
-        await app.shows(0, f" line {top}")
+        await app.shows(0, top)
         assert app.rows[-1] == f"▸line {mark}"
+    app.view.move(-1)
+    await app.shows(0, " line 14")

@@ -36,7 +36,7 @@ class Window:
     _hit: int | None  # the offset of the current match
 
     def __init__(self, mark: int | None, context: int | None = None) -> None:
-        """`context` is an offset before the mark that is in view too, if both fit."""
+        """`context` is an offset before the mark that is to be in view too."""
         self._context = context
         self.frame = Frame()
         self.grew = False
@@ -206,10 +206,11 @@ class Window:
 
     def _draw(self, may_count: bool) -> Frame:
         visible = self._visible()
+        pinned = self._pinned_context(visible)
         hit = None if self._hit is None else self._locate(self._hit)[0]
         named = self._top.offset  # the line that the status speaks of
-        strips = []
-        for place, line, text in visible:
+        strips = [self._layout.draw(row.text, self._pan, "↑") for row in pinned]
+        for place, line, text in visible[len(pinned) :]:
             marked = self._mark is not None and line.start <= self._mark < line.end
             gutter = "▸" if marked and not place.row else " "
             if place == hit:
@@ -221,6 +222,17 @@ class Window:
         self.uncounted = number is None and self._top.offset <= NUMBERED
         status = self._status(named, number and self._number(named, may_count=True))
         return Frame(strips, status, number, note=() if strips else ["The log is empty."])
+
+    def _pinned_context(self, visible: list[ScreenRow]) -> list[ScreenRow]:
+        """The line of a context that is too far above the mark. It covers the first rows until the user moves."""
+        if not self._at_mark or self._mark is None or self._context is None:
+            return []
+        line = next(self._lines.forwards(max(0, self._context)), None)
+        if line is None or Place(line.start) >= self._top:
+            return []
+        rows = self._rows_of(line)
+        room = sum(row.line.end <= self._mark for row in visible)
+        return rows if len(rows) <= room else []
 
     def _number(self, offset: int, may_count: bool) -> int | None:
         # A long count waits until the user stays, or a cursor passing over logs would read megabytes of each.

@@ -117,6 +117,8 @@ def _why_not_scheduled(job: Job, nodes: Mapping[str, Node], now: float) -> str:
     words = _pin_trouble(job, nodes) or _WAITS.get(reason) or _limit(reason)
     if reason == "JobArrayTaskLimit" and job.throttle:
         return f"throttled to {job.throttle:,} at a time"
+    if out_of_service(hostlist.expand(job.queued.required_nodes), nodes):
+        return words  # Its estimate would be only the earliest time that it may start.
     start = job.queued.estimated_start
     if start and now + 60 < start < now + 60 * 86400:
         starts = f"starts ~{time_or_day(start, now)}"

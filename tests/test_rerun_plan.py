@@ -185,6 +185,7 @@ def test_a_rerun_of_some_tasks_sees_the_whole_array(site):
         ("job.sh", "run --bs 64", "'bs=1; rm x'", "! only letters"),
         ("job.sh", "run --bs ${SIZES[$I]}", "bs/=2", "! not a known number"),
         ("job.sh --bs 1", "", "bs/=2", "! would become 0"),
+        ("job.sh --lr 3e-4", "", "lr=0,1", "! 0,1 is not a number; write lr=0.1"),
         ("job.sh", "", "depth=2", "! has no parameter depth"),
     ],
 )
@@ -199,6 +200,16 @@ def test_a_parameter_is_changed_wherever_it_was_given(site, line, script, change
     assert any(each.endswith(expected) for each in sent), sent
     assert "BS=10" not in sent[0]
     assert (site.folder / "job.sh").read_text() == f"#!/bin/bash\n{script}\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "asks"),
+    [("16", "bf16", True), ("0", "0,1", True), ("0.1", "", True), ("0.1", "1e-3", False), ("adam", "0,1", False)],
+)
+def test_a_number_is_not_replaced_by_something_else_unasked(site, old, new, asks):
+    plan = site.plan(site.failed("job.sh", "--x", old), parameters=typed.parameters(f"x={new}"))
+    assert not plan.blockers
+    assert any("x was a number" in concern.text for concern in plan.concerns) == asks
 
 
 def test_a_parameter_that_only_a_log_shows_cannot_be_set(site):

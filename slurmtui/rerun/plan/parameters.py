@@ -118,10 +118,23 @@ def _changed_script(script: bytes, change: ParameterChange, say: Remarks) -> byt
 def _new_value(old: str | None, change: ParameterChange, say: Remarks) -> str:
     new = change.value if change.operator == "=" else _scaled(old, change)
     if redact(f"{change.name}={old} {change.name}={new}") == f"{change.name}={old} {change.name}={new}":
+        _check_still_a_number(change.name, old, new, say)
         say.change(change.name, old, new)
     else:
         say.change(change.name, None, "(a secret)")
     return new
+
+
+def _check_still_a_number(name: str, old: str | None, new: str, say: Remarks) -> None:
+    """It may be meant, as in precision=bf16 or gpus=0,1. If it is a slip, the job waits its turn and then fails."""
+    if old is None or not _NUMBER.fullmatch(old) or _NUMBER.fullmatch(new):
+        return
+    with_point = new.replace(",", ".")
+    has_decimal_comma = _NUMBER.fullmatch(with_point) is not None
+    if has_decimal_comma and not old.lstrip("-").isdecimal():
+        raise BadInput(f"{new} is not a number; write {name}={with_point}, with a point")
+    advice = f" For a decimal, write {name}={with_point}." if has_decimal_comma else ""
+    say.ask("differs", f"{name} was a number, and {new[:40]!r} is not one.{advice}")
 
 
 def _scaled(old: str | None, change: ParameterChange) -> str:

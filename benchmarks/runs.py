@@ -1,6 +1,7 @@
 """What the dashboard costs with 200 running jobs that each print a line a second: python -m benchmarks.runs [SECONDS]
 
-The cluster is a list in memory, the logs are real files, and the screen is a pseudo-terminal of 80x24.
+The cluster is a list in memory, the logs are real files, and the screen is a pseudo-terminal of 80x24. It is measured
+twice: with no key pressed lately, and with a key every 20 seconds.
 """
 
 import fcntl
@@ -21,10 +22,11 @@ from slurmtui.settings.theme import load_theme
 from slurmtui.settings.values import Settings
 from slurmtui.store.files import Folder
 from slurmtui.store.store import Store
-from slurmtui.ui.app import SlurmtuiApp
 from slurmtui.ui.cluster_view import ClusterView
+from slurmtui.ui.terminal import run_dashboard
 
-JOBS, HEAD_START, WARM_UP = 200, 600, 45
+JOBS, HEAD_START, WARM_UP, KEYS_APART = 200, 600, 45, 20
+HOME = b"\x1b[H"  # The cursor is there already, so the key itself draws nothing.
 
 
 class Busy(DemoCluster):
@@ -49,7 +51,7 @@ class Busy(DemoCluster):
 
 def dashboard(folder):
     session = Session(Busy(folder), Settings(), 86400, store=Store(Folder(f"{folder}/state")), tick=lambda: None)
-    SlurmtuiApp([ClusterView(session, session.start())], View(), "dark", load_theme("dark")).run()
+    run_dashboard([ClusterView(session, session.start())], View(), "dark", load_theme("dark"), lambda: None)
 
 
 def write(folder, steps):
@@ -63,6 +65,18 @@ def cpu_seconds(pid):
         return sum(map(int, stat.read().rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
 
 
+def measure(folder, pid, terminal, steps, with_keys):
+    """Returns the share of a core and the KB a minute, over one second for each step."""
+    began, sent, cpu_before = time.monotonic(), 0, cpu_seconds(pid)
+    for second, step in enumerate(steps):
+        write(folder, [step])
+        if with_keys and second % KEYS_APART == 0:
+            os.write(terminal, HOME)
+        while select.select([terminal], [], [], max(0, began + second + 1 - time.monotonic()))[0]:
+            sent += len(os.read(terminal, 65536))
+    return (cpu_seconds(pid) - cpu_before) / len(steps), sent / len(steps) * 60 / 1000
+
+
 def main():
     seconds = int(sys.argv[1]) if sys.argv[1:] else 120
     with tempfile.TemporaryDirectory(prefix="runs-") as folder:
@@ -73,16 +87,12 @@ def main():
             os.environ.update(TERM="xterm-256color", COLORTERM="truecolor", LANG="C.UTF-8")
             dashboard(folder)
             os._exit(0)
-        began, sent, cpu_before = time.monotonic(), 0, 0.0
-        for second in range(WARM_UP + seconds):
-            if second == WARM_UP:
-                sent, cpu_before = 0, cpu_seconds(pid)
-            write(folder, [HEAD_START + second])
-            while select.select([terminal], [], [], max(0, began + second + 1 - time.monotonic()))[0]:
-                sent += len(os.read(terminal, 65536))
-        print(
-            f"{(cpu_seconds(pid) - cpu_before) / seconds:.2%} of a core, {sent / seconds * 60 / 1000:.1f} KB a minute"
-        )
+        step = HEAD_START + WARM_UP
+        measure(folder, pid, terminal, range(HEAD_START, step), with_keys=False)
+        for phase, with_keys in (("idle", False), ("after a key", True)):
+            cpu, kilobytes = measure(folder, pid, terminal, range(step, step + seconds), with_keys)
+            print(f"{phase}: {cpu:.2%} of a core, {kilobytes:.1f} KB a minute")
+            step += seconds
         os.kill(pid, 9)
         os.waitpid(pid, 0)
 

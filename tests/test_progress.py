@@ -39,6 +39,7 @@ SHOWN = {
     "its evaluation": (bar(40, 80) + "\n" + bar(6, 7) + UP, 0.5, None),
     "its last word": (bar(8, 8) + "{'loss': 0.2}\n{'train_runtime': 7.1, 'train_loss': 2.5}\n", 1, 0.2),
     "nested bars": (bar(1, 4, "Epochs: ", pace=10) + "\n" + bar(5, 10, after=", loss=2") + UP, 0.375, 2),
+    "a nested bar with padding": (bar(1, 4, "Epochs: ", pace=10) + "\n" + bar(5, 10) + "  " + UP, 0.375, None),
     "a bar over epochs": (bar(1, 4, "Epoch: "), 0.25, None),
     "two losses": ("iteration 1/4 | lm loss: 9.5 | sop loss: 0.5\n", 0.25, 9.5),
     "a loss before training": ("loss: 9.0\n" + "".join(f"ep {n}/4 train_loss=0.{n}\n" for n in (1, 2, 3)), 0.75, 0.3),

@@ -10,7 +10,7 @@ _LAST_LINES, _REPEATS = 40, 10
 _VARYING = b"0123456789 \t\b.,+-#=>" + bytes(range(128, 256))
 # A bar ends in no newline, so what is printed next goes on its line. So does its next state, if a filter drops \r.
 _GLUED_BAR = re.compile(
-    rb"(?:it/s|s/it)(?:[^][\r\n]{0,400}+\[[^][\r\n]{0,40}\])?[^][\r\n]{0,400}+\](?!\x1b?\[A|[\r\n]|$)"
+    rb"(?:it/s|s/it)(?:[^][\r\n]{0,400}+\[[^][\r\n]{0,40}\])?[^][\r\n]{0,400}+\](?! *(?:\x1b?\[A|[\r\n]|$))"
 )
 
 

@@ -10,13 +10,14 @@ from slurmtui.model.job import Exit, GpuUse, Job, Queued, Tres
 from slurmtui.rows.arrange import View, arrange
 from slurmtui.rows.chart import chart
 from slurmtui.rows.picture import totals
-from slurmtui.rows.run_wording import shown_mark, shown_why
+from slurmtui.rows.run_wording import shown_mark, shown_why, whole_parts
 from slurmtui.rows.siblings import Siblings
 from slurmtui.session import run_reader
 from slurmtui.session.comparing import read_comparison, read_curves
 from slurmtui.session.session import Session
 from slurmtui.settings.values import Settings
 from slurmtui.store.files import Folder
+from slurmtui.store.guards import Guard
 from slurmtui.store.store import Store
 from slurmtui.system.errors import BadInput
 from slurmtui.ui.probe import Probe, odd_ones
@@ -267,10 +268,34 @@ def test_runs_are_compared_best_first_with_their_curves_and_spread(site):
     assert [[entry.job.base for entry in each.entries] for each in (by_loss, by_accuracy)] == [[3, 1, 2], [1, 3, 2]]
     assert by_loss.spreads()["loss"][:2] == (2, pytest.approx(0.2))
     assert by_loss.table(14)[0].split() == ["JOB", "to", "loss"]
-    lines = ["".join(text for text, _ in line) for line in chart(read_curves([session], by_loss), 60, 10)]
-    assert (len(lines), max(map(len, lines)), lines[-2][-1]) == (10, 60, "1")
+    curves = read_curves([session], by_loss)
+    lines = ["".join(text for text, _ in line) for line in chart(curves, by_loss.labels(3, 20), 60, 10)]
+    assert (len(lines), max(map(len, lines))) == (10, 60)
+    assert lines[-2].endswith("1  1: to=0.1")
     with pytest.raises(BadInput, match="they have loss, acc"):
         read_comparison({session: site.jobs}, "f1")
+
+
+def test_a_run_that_stopped_short_follows_those_that_did_not(site):
+    site.add(steps(5, loss="0.01"), "FAILED")
+    site.add(steps(9, loss="0.02") + DEATH + "done\n")
+    site.add(steps(100, loss="0.5"))
+    site.add(steps(60, loss="0.4"), "RUNNING")
+    comparison = read_comparison({site.open(): site.jobs}, None)
+    states = [(entry.job.base, entry.state) for entry in comparison.entries]
+    assert states == [(4, "60%"), (3, "COMPLETED"), (1, "FAILED at 5%"), (2, "DIED at 9%")]
+    assert comparison.labels(4, 20) == ["4", "3", "1", "2"]
+
+
+def test_a_guarded_row_keeps_its_loss_in_sight(site):
+    site.add(steps(60), "RUNNING", ago=0)
+    session = site.open()
+    session.read_runs(site.jobs)
+    picture = session.picture
+    picture.saved.guards.by_base[1] = picture.saved.guards.active["1"] = Guard({"1": ""}, [1], NOW, retry=1)
+    text, _ = shown_why(picture.rows[0], picture, NOW)
+    assert whole_parts(text, 30).startswith("loss 0.5")
+    assert " · guarded" in text
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,10 @@ done
 [[ $4 != 512 ]] || { echo "torch.OutOfMemoryError: CUDA out of memory."; exit 1; }
 [[ -z $STEPS ]] || sleep 300
 """
+NVIDIA_SMI = """#!/bin/bash
+echo "0, A100, 99 %, 2048 MiB, 81920 MiB"
+echo "1, A100, $([[ $SLURMD_NODENAME == gpu02 ]] && echo 0 || echo 98) %, 2048 MiB, 81920 MiB"
+"""
 
 
 def test_a_death_that_the_script_hid_is_flagged_kept_and_rerun(user):
@@ -92,7 +96,7 @@ def test_a_sweep_shows_which_run_is_which_and_how_each_is_going(user):
     screen.wait_for("! 1 in trouble")
     screen.wait_for("all 5 have bs=512")
     screen.keys("m")
-    screen.wait_for(re.compile(rf"6 ● {healthy} +0.1 +128 .*0.862(.*\n)+.*[⠁-⣿]"))
+    screen.wait_for(re.compile(rf"1 ● {healthy} +0.1 +128 .*0.862(.*\n)+.*[⠁-⣿]1  1: lr=0.1 bs=128"))
     assert "hunter2" not in screen.text()
 
 
@@ -104,6 +108,30 @@ def test_v_names_the_node_whose_rank_has_stopped_working(user):
     screen.wait_for("RUNNING")
     screen.keys("v")
     screen.wait_for("cpu02 has a stopped process; each of 2 others is idle.")
+
+
+def test_a_warning_rings_once_and_v_names_the_node_whose_gpus_are_idle(user):
+    user.shim("nvidia-smi", NVIDIA_SMI)
+    job = user.sbatch("-p", "gpu", "-N2", "--gres=gpu:2", "--wrap", "seq -f 'step %g/100 loss 0.5' 10; sleep 300")
+    screen = user.tmux("slurmtui")
+    screen.command("pipe-pane", f"cat >{user.work}/raw")
+
+    def bells():
+        return re.sub(rb"\x1b\][^\x07]*\x07", b"", (user.work / "raw").read_bytes()).count(b"\x07")
+
+    def diverge(first, last):
+        user.run("bash", "-c", f"seq -f 'step %g/100 loss nan' {first} {last} >>slurm-{job}.out")
+        screen.wait_for(re.compile(f"{last}% .*loss is NaN since step 11"))
+
+    screen.wait_for("10% done, loss 0.5")
+    assert bells() == 0
+    diverge(11, 20)
+    until(lambda: bells() == 1)
+    screen.keys("v")
+    screen.wait_for("gpu02 has 1 of 2 GPUs idle; the other has 2 GPUs busy.")
+    screen.keys("Escape")
+    diverge(21, 30)
+    assert bells() == 1
 
 
 def test_a_pins_runs_are_compared_in_order_with_their_spread(user):

@@ -126,7 +126,7 @@ def _lines(comparison: "Comparison", curves: "Sequence[Curve]", with_spread: boo
     from slurmtui.rows.chart import chart
 
     titles, *lines = comparison.table(_WIDEST_TABLE)
-    drawn = chart(curves, _CHART_WIDTH, _CHART_HEIGHT)
+    drawn = chart(curves, comparison.labels(len(curves), _CHART_WIDTH // 3), _CHART_WIDTH, _CHART_HEIGHT)
     yield f"    {titles}"
     for place, (entry, line) in enumerate(zip(comparison.entries, lines, strict=True), start=1):
         yield f"{place if drawn and place <= len(curves) else ' '} {entry.mark[0]} {line}"

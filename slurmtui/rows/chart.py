@@ -1,6 +1,6 @@
 """Several runs' curves on one chart, as text. Import it only to draw one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise
 from math import isfinite
 
@@ -18,30 +18,55 @@ Points = Sequence[tuple[float, float]]
 Piece = tuple[str, int | None]  # Text, and the place of the curve that it is part of.
 
 
-def chart(curves: Sequence[Curve], width: int, height: int) -> list[list[Piece]]:
-    """Each curve ends in its number, counted from 1. With nothing to draw, there are no lines."""
+def chart(curves: Sequence[Curve], labels: Sequence[str], width: int, height: int) -> list[list[Piece]]:
+    """Each curve ends in its number, which has its label beside the chart. With nothing to draw, there are no lines."""
     axis, lines = _on_one_axis(curves)
     xs, ys = [x for line in lines for x, _ in line], [y for line in lines for _, y in line]
-    columns, rows = width - _MARGIN - 1, height - 1
+    keys = [f"  {place + 1}: {label}" for place, label in enumerate(labels)]
+    columns, rows = width - _MARGIN - 1 - max(map(len, keys), default=0), height - 1
     if len(set(xs)) < 2 or columns < 20 or rows < 3:
         return []
     left, right = min(xs), max(xs)
     bottom, top = min(ys), _top(lines)
+    scaled = {
+        place: [((x - left) / (right - left), min(1, (y - bottom) / ((top - bottom) or 1))) for x, y in line]
+        for place, line in enumerate(lines)
+        if line
+    }
     cells: list[list[Piece]] = [[(" ", None)] * columns for _ in range(rows)]
-    ends: list[tuple[int, int, int]] = []
-    for place, line in reversed(list(enumerate(lines))):
-        scaled = [((x - left) / (right - left), min(1, (y - bottom) / ((top - bottom) or 1))) for x, y in line]
-        _draw(cells, scaled, place)
-        if scaled:
-            ends.insert(0, (place, int(scaled[-1][0] * (columns - 1)), int((1 - scaled[-1][1]) * (rows - 1) + 0.5)))
-    for place, column, row in ends:
-        while column and cells[row][column][0].isdigit():
-            column -= 1
-        cells[row][column] = str(place + 1), place
-    labels = {0: number(top), rows - 1: number(bottom)}
-    body = [[(f"{labels.get(row, ''):>{_MARGIN - 1}} │", None), *_joined(cells[row])] for row in range(rows)]
+    for place in reversed(scaled):
+        _draw(cells, scaled[place], place)
+    for place, points in scaled.items():
+        _number_end(cells, points[-1], place)
+    for place, row in _rows_of_labels({place: points[-1][1] for place, points in scaled.items()}, rows).items():
+        cells[row].append((keys[place], place))
+    ticks = {0: number(top), rows - 1: number(bottom)}
+    body = [[(f"{ticks.get(row, ''):>{_MARGIN - 1}} │", None), *_joined(cells[row])] for row in range(rows)]
     first, last = number(left), number(right)
     return [*body, [(f"{'':{_MARGIN + 1}}{first}{axis:^{max(1, columns - len(first) - len(last))}}{last}", None)]]
+
+
+def _row_at(y: float, rows: int) -> int:
+    return int((1 - y) * (rows - 1) + 0.5)
+
+
+def _number_end(cells: list[list[Piece]], end: tuple[float, float], place: int) -> None:
+    row = cells[_row_at(end[1], len(cells))]
+    column = int(end[0] * (len(row) - 1))
+    while column and row[column][0].isdigit():
+        column -= 1
+    row[column] = str(place + 1), place
+
+
+def _rows_of_labels(ends: Mapping[int, float], rows: int) -> dict[int, int]:
+    """A row for each label, in the order of the curves' ends, and as near to its own as the others allow."""
+    lowest_first = sorted(list(ends)[:rows], key=ends.__getitem__)
+    taken, row = {}, rows
+    for below, place in enumerate(lowest_first):
+        above = len(lowest_first) - below - 1
+        row = max(above, min(row - 1, _row_at(ends[place], rows)))
+        taken[place] = row
+    return taken
 
 
 def _on_one_axis(curves: Sequence[Curve]) -> tuple[str, list[Points]]:
@@ -50,7 +75,7 @@ def _on_one_axis(curves: Sequence[Curve]) -> tuple[str, list[Points]]:
     axes = {curve.axis for curve in curves if curve.points}
     if len(axes) == 1 and axes != {"log"}:
         return axes.pop(), lines
-    longest = [max((x for x, _ in line), default=0) or 1 for line in lines]
+    longest = [max((x for x, _ in curve.points), default=0) or 1 for curve in curves]
     return "share of each log", [[(x / end, y) for x, y in line] for line, end in zip(lines, longest, strict=True)]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from slurmtui.model.job import Job
 from slurmtui.rows.picture import Picture
-from slurmtui.rows.run_wording import number, percent, task_mark, work_done
+from slurmtui.rows.run_wording import number, percent, task_mark
 from slurmtui.rows.siblings import Siblings
 from slurmtui.rows.wording import short_state
 from slurmtui.system.errors import BadInput
@@ -33,10 +33,16 @@ class Entry(NamedTuple):
     job: Job
     id_suffix: str
     mark: tuple[str, str]
-    state: str  # Or its share done.
+    state: str  # With its share done, unless it completed.
     elapsed: int
     parameters: Mapping[str, str]
     metrics: Mapping[str, float]
+    label: str  # What tells it from the others.
+
+    @property
+    def stopped_short(self) -> bool:
+        """Its last metrics are then not its result."""
+        return self.job.died or (self.job.ended and self.job.state != "COMPLETED")
 
 
 class Spread(NamedTuple):
@@ -60,6 +66,16 @@ class Comparison(NamedTuple):
     @property
     def metric(self) -> str | None:
         return self.metrics[0] if self.metrics else None
+
+    def labels(self, count: int, widest: int) -> list[str]:
+        """For the first runs' curves: the parameters that tell them apart, or else their names, or else their ids."""
+        entries = self.entries[:count]
+        for labels in ([entry.label for entry in entries], [entry.job.name for entry in entries]):
+            fitted = [_first_words(clean(label), widest) for label in labels]
+            if all(fitted) and len(set(fitted)) == len(fitted):
+                return fitted
+        labels = [clean(f"{entry.job.id}{entry.id_suffix} {entry.label}") for entry in entries]
+        return [_first_words(label, widest) for label in labels]
 
     def spreads(self) -> dict[str, Spread]:
         """Of the time and each metric, over the runs that completed."""
@@ -110,24 +126,38 @@ def compare(clusters: Sequence[Runs], metric: str | None, sort: bool = True) -> 
 
 def _entry(job: Job, runs: Runs, siblings: Siblings) -> Entry:
     picture = runs.picture
-    progress, share = picture.run(job).progress, work_done(job, picture)
-    state = "DIED" if job.died else short_state(job.state)
+    progress = picture.run(job).progress
     return Entry(
         job,
         runs.id_suffix,
         task_mark(job, picture.row_of(job), picture),
-        state if share is None else percent(share),
+        _state(job, progress.fraction if progress else None),
         job.used(runs.now),
         siblings.parameters(job),
         dict(progress.metrics) if progress else {},
+        siblings.label([job]),
     )
 
 
-def _rank(entry: Entry, metric: str) -> float:
+def _state(job: Job, share: float | None) -> str:
+    state = "DIED" if job.died else short_state(job.state)
+    if share is None or state == short_state("COMPLETED"):
+        return state
+    return percent(share) if job.running else f"{state} at {percent(share)}"
+
+
+def _rank(entry: Entry, metric: str) -> tuple[int, float]:
+    """A lucky batch before a crash must not win, so runs that stopped short follow the others."""
     value = entry.metrics.get(metric, inf)
     if not isfinite(value):
-        return inf
-    return value if _LOWER_IS_BETTER.search(metric) else -value
+        return 2, 0
+    return int(entry.stopped_short), value if _LOWER_IS_BETTER.search(metric) else -value
+
+
+def _first_words(text: str, widest: int) -> str:
+    while len(text) > widest and " " in text:
+        text = text.rpartition(" ")[0]
+    return text.strip() if len(text) <= widest else ""
 
 
 def _metric(entry: Entry, name: str) -> str:

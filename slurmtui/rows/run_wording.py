@@ -38,7 +38,7 @@ def task_mark(job: Job, row: Row, picture: Picture) -> Said:
 
 def shown_why(row: Row, picture: Picture, now: float) -> Said:
     if row.counts is None:
-        return with_guard_words(task_why(row.jobs[0], row, picture, now), row, picture)
+        return _single_why(row, picture, now)
     text, role = _pipeline_why(row, picture, now) if row.pipeline else row_why(row, picture, now)
     if not row.warned:
         is_plainly_done = row.state == "COMPLETED" and text.endswith(" in all") and row.members
@@ -48,6 +48,16 @@ def shown_why(row: Row, picture: Picture, now: float) -> Said:
     more = f" and {len(row.warned) - 1:,} more" if len(row.warned) > 1 else ""
     warning = f"{which}{more}: {warning_words(picture.run(first))}"
     return (f"{text} · {warning}", role) if row.flagged else (warning, "warning")
+
+
+def _single_why(row: Row, picture: Picture, now: float) -> Said:
+    """What comes last is the first to be left out, and how a run is going matters more than that it is guarded."""
+    job, guard = row.jobs[0], guard_words(row, picture)
+    text, role = task_why(job, row, picture, now)
+    progress = progress_words(picture.run(job), now) if guard and job.running else ""
+    if progress and progress in text and not guard.startswith("guard lost"):
+        return text.replace(progress, f"{progress} · {guard}"), role
+    return with_guard_words((text, role), row, picture)
 
 
 def _pipeline_why(row: Row, picture: Picture, now: float) -> Said:

@@ -53,9 +53,10 @@ class ComparisonDialog(Dialog):
 
     def _chart(self, comparison: Comparison, width: int, height: int) -> list[Line]:
         room = min(_TALLEST_CHART, max(height // 2, height - len(comparison.entries) - 2))
+        labels = comparison.labels(len(self._curves), width // 3)
         lines: list[Line] = [
             [(text, "muted" if place is None else _CURVE_ROLES[place]) for text, place in line]
-            for line in chart(self._curves, width, room)
+            for line in chart(self._curves, labels, width, room)
         ]
         return [[(comparison.metric or "", "bold accent")], *lines] if lines else []
 

@@ -123,3 +123,11 @@ def test_keys_that_come_with_t_choose_a_theme(me):
     screen.wait_for("3 causes")
     screen.keys("Tlight")
     screen.wait_for("› light")
+
+
+def test_a_key_that_comes_with_a_click_acts_after_it(me):
+    terminal = me.pty("slurmtui", "--demo", size=(80, 24))
+    rows = terminal.wait_for("silent for").splitlines()
+    y = 1 + next(at for at, row in enumerate(rows) if "4816 embed" in row)
+    terminal.send(f"\x1b[<0;20;{y}M\x1b[<0;20;{y}mc")
+    terminal.wait_for(re.compile(r"Cancel 1 job\?.*\n.*4816  embed"))

@@ -13,7 +13,7 @@ from slurmtui.session.publisher import Subscriber
 from slurmtui.settings.actions import key_label
 from slurmtui.settings.theme import Theme, load_theme
 from slurmtui.system.workers import screen_is_up
-from slurmtui.ui.canvas import Canvas
+from slurmtui.ui.canvas import WHEEL_ROWS, Canvas
 from slurmtui.ui.cluster_view import ClusterView
 from slurmtui.ui.dashboard import Dashboard
 from slurmtui.ui.key_reader import WITH_ALT, EscapeBefore, KeyWithEscape
@@ -49,6 +49,7 @@ class SlurmtuiApp(App[None]):
         self._title_shown = ""
         self._picture_due = False
         self._shows_cursor = False
+        self._pressed: Canvas | None = None  # Where the mouse's button last went down.
 
     def compose(self) -> ComposeResult:
         ui = self.dashboard
@@ -122,7 +123,22 @@ class SlurmtuiApp(App[None]):
         elif isinstance(event, events.MouseMove) and not self.mouse_captured:
             pass  # It would restyle, as would a change of the terminal's focus.
         elif not isinstance(event, events.AppBlur | events.AppFocus):
+            if isinstance(event, events.MouseEvent) and not event.is_forwarded:
+                self._use_mouse(event)
             await super().on_event(event)
+
+    def _use_mouse(self, event: events.MouseEvent) -> None:
+        """Textual would queue it for the widget, and a key that came with it would overtake it."""
+        ui = self.dashboard
+        for canvas in (ui.overlay, ui.footer, *ui.panes.values()):
+            if canvas.area and canvas.area.contains_point(event.screen_offset):
+                if isinstance(event, events.MouseDown):
+                    self._pressed = canvas
+                elif isinstance(event, events.MouseUp) and canvas is self._pressed:
+                    canvas.click(*(event.screen_offset - canvas.area.offset))
+                elif isinstance(event, events.MouseScrollUp | events.MouseScrollDown):
+                    canvas.wheel(WHEEL_ROWS if isinstance(event, events.MouseScrollDown) else -WHEEL_ROWS)
+                return
 
     def _acts_at_once(self, key: str) -> bool:
         ui = self.dashboard
@@ -142,10 +158,6 @@ class SlurmtuiApp(App[None]):
         from slurmtui.ui.clipboard import to_clipboard
 
         to_clipboard(self.dashboard, message.text)
-
-    def on_click(self, event: events.Click) -> None:
-        if event.widget is self.dashboard.log.viewer:
-            self.dashboard.log.on_click(event)
 
     def _announce_picture(self) -> None:
         if not self._picture_due:

@@ -42,6 +42,12 @@ class Canvas(Widget):
         """The key whose hint is drawn at a place."""
         return key_named(hint_at(self._lines[y], x)) if 0 <= y < len(self._lines) else ""
 
+    def click(self, x: int, y: int) -> None:
+        """Take a click at a place within it."""
+
+    def wheel(self, rows: int) -> None:
+        """Take a turn of the mouse's wheel."""
+
     def move_to(self, area: Region | None) -> None:
         if area != self.area:
             self.area, self._lines = area, ()

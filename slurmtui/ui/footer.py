@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from textual import events
 from textual.geometry import Region
 from textual.timer import Timer
 
@@ -26,8 +25,8 @@ class Footer(Canvas):
         super().__init__(palette)
         self._press = press
 
-    def on_click(self, event: events.Click) -> None:
-        self._press(self.key_at(event.x, event.y))
+    def click(self, x: int, y: int) -> None:
+        self._press(self.key_at(x, y))
 
     def say(self, text: str, role: str, redraw: Callable[[], None]) -> None:
         """Show a sentence until the next key. One that reports no trouble also goes by itself."""

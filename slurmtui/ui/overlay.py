@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from textual import events
 from textual.geometry import Region
 
-from slurmtui.ui.canvas import WHEEL_ROWS, Canvas
+from slurmtui.ui.canvas import Canvas
 from slurmtui.ui.lines import Edges, boxed
 from slurmtui.ui.palette import Palette
 
@@ -23,18 +22,12 @@ class Overlay(Canvas):
         self._press = press
         self._dialog: Dialog | None = None
 
-    def on_click(self, event: events.Click) -> None:
+    def click(self, x: int, y: int) -> None:
         if self._dialog and self.area:
-            is_inside = 0 < event.y < self.area.height - 1
-            self._press(self._dialog.click(event.x - 2, event.y - 1) if is_inside else self.key_at(event.x, event.y))
+            is_inside = 0 < y < self.area.height - 1
+            self._press(self._dialog.click(x - 2, y - 1) if is_inside else self.key_at(x, y))
 
-    def on_mouse_scroll_down(self) -> None:
-        self._scroll(WHEEL_ROWS)
-
-    def on_mouse_scroll_up(self) -> None:
-        self._scroll(-WHEEL_ROWS)
-
-    def _scroll(self, rows: int) -> None:
+    def wheel(self, rows: int) -> None:
         if self._dialog:
             self._dialog.scroll(rows)
             self._press("")

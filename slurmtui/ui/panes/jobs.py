@@ -3,8 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 
-from textual import events
-
 from slurmtui.model.job import Job
 from slurmtui.rows.arrange import View
 from slurmtui.rows.picture import Picture
@@ -69,9 +67,10 @@ class JobsPane(ListPane):
             found = next((at for at, row in enumerate(rows) if _holds(row, before)), None)
         self.go_to(self.cursor if found is None else found)
 
-    def on_click(self, event: events.Click) -> None:
-        if self.rows and event.y == 1 and (column := column_at(self._columns, event.x - 1)):
+    def click(self, x: int, y: int) -> None:
+        if self.rows and y == 1 and (column := column_at(self._columns, x - 1)):
             self._title_clicked(column)
+        super().click(x, y)
 
     def forget_lines(self) -> None:
         self._written = {}

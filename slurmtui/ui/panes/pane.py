@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from textual import events
-
-from slurmtui.ui.canvas import WHEEL_ROWS, Canvas
+from slurmtui.ui.canvas import Canvas
 from slurmtui.ui.lines import Edges, Line, boxed, fit
 from slurmtui.ui.palette import Palette
 
@@ -36,7 +34,7 @@ class Pane(Canvas):
     def jump(self, to_end: bool) -> None:
         raise NotImplementedError
 
-    def on_click(self, event: events.Click) -> None:
+    def click(self, x: int, y: int) -> None:
         self._touched(self, True)
 
 
@@ -110,14 +108,11 @@ class ListPane(Pane):
             return [(text, f"selected {role}") for text, role in fit(line, width)]
         return line
 
-    def on_click(self, event: events.Click) -> None:
-        if 0 < event.y <= len(self._item_at) and (index := self._item_at[event.y - 1]) is not None:
+    def click(self, x: int, y: int) -> None:
+        if 0 < y <= len(self._item_at) and (index := self._item_at[y - 1]) is not None:
             self.go_to(index)
+        super().click(x, y)
 
-    def on_mouse_scroll_down(self) -> None:
-        self.move(WHEEL_ROWS)
-        self._touched(self, False)
-
-    def on_mouse_scroll_up(self) -> None:
-        self.move(-WHEEL_ROWS)
+    def wheel(self, rows: int) -> None:
+        self.move(rows)
         self._touched(self, False)

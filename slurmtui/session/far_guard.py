@@ -17,8 +17,8 @@ def guard_command(session: Session, words: Sequence[str]) -> list[str] | None:
         return None
     if not machine.find_program("slurmtui"):
         raise Refused(f"a guard runs on the cluster, so install slurmtui on {machine.host}, on the PATH of a login")
-    cluster = [f"--clusters={session.cluster_name}"] if session.is_sibling else []
-    return ["slurmtui", "guard", *cluster, *words]
+    # The ids are bare, and the login's SLURM_CLUSTERS may name other clusters.
+    return ["slurmtui", "guard", f"--clusters={session.cluster_name}", *words]
 
 
 def guard_there(session: Session, words: Sequence[str]) -> list[str]:

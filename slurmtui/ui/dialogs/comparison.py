@@ -26,12 +26,15 @@ class ComparisonDialog(Dialog):
         self._comparison: Comparison | None = None
         self._curves: Sequence[Curve] = ()
         self._scroll = Scroll()
+        self._early_turns: list[str] = []  # Pressed before the metrics were known.
         self._laid_out: tuple[tuple[int, int], list[Line], list[Line]] | None = None
 
     def show(self, comparison: Comparison, curves: Sequence[Curve]) -> None:
         if self.metric in (None, comparison.metric):
             self._comparison, self._curves, self._laid_out = comparison, curves, None
             self.metric, self._metrics = comparison.metric, self._metrics or comparison.metrics
+        while self._early_turns:
+            self.key(self._early_turns.pop(0))
 
     def lines(self, width: int, height: int) -> Sequence[Line]:
         if self._comparison is None:
@@ -68,6 +71,8 @@ class ComparisonDialog(Dialog):
     def key(self, key: str) -> None:
         if key in ("escape", "q", "enter"):
             self.dismiss()
+        elif key in _TURNS and self._comparison is None:
+            self._early_turns.append(key)
         elif key in _TURNS and self.metric and len(self._metrics) > 1:
             self.metric = self._metrics[(self._metrics.index(self.metric) + _TURNS[key]) % len(self._metrics)]
             self._choose(self.metric)

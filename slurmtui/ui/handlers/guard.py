@@ -87,13 +87,12 @@ def _offer_there(session: "Session", jobs: Sequence[Job], resume: bool) -> _Offe
 
 
 def _prepare(ui: Dashboard, jobs: Sequence[Job], resume: bool) -> None:
-    """Keys that are typed meanwhile are dropped: nobody can have agreed to a cost that was not yet shown."""
     session = ui.session
     make_offer = _offer_there if session.files.machine.host else _offer_here
 
     def done(offer: _Offer) -> None:
         if ui.dialog is curtain:
-            _ask_to_arm(ui, jobs, offer, resume)
+            ui.end_wait(curtain, _question(ui, jobs, offer, resume))
 
     def failed(error: SlurmtuiError) -> None:
         if ui.dialog is curtain:
@@ -105,7 +104,7 @@ def _prepare(ui: Dashboard, jobs: Sequence[Job], resume: bool) -> None:
     ui.background(lambda: make_offer(session, jobs, resume), done, failed)
 
 
-def _ask_to_arm(ui: Dashboard, jobs: Sequence[Job], offer: _Offer, resume: bool) -> None:
+def _question(ui: Dashboard, jobs: Sequence[Job], offer: _Offer, resume: bool) -> Text:
     def content(width: int) -> list[Line]:
         said = [(_PROMISE, "muted"), *((text, "text") for text in offer.statements)]
         if resume:
@@ -120,4 +119,4 @@ def _ask_to_arm(ui: Dashboard, jobs: Sequence[Job], offer: _Offer, resume: bool)
             lambda: _prepare(ui, jobs, not resume),
         ),
     }
-    ui.dialog = Text(f"Guard {offer.names}?", content, choices, widest=76)
+    return Text(f"Guard {offer.names}?", content, choices, widest=76)

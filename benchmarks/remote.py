@@ -18,7 +18,7 @@ from tests.lab import Lab, host
 from tests.lab.ssh import Laptop
 
 ROUND_TRIP = 0.1
-STARTS, IDLE, KEYS, FAILURES = 3, 30, 20, 1000
+STARTS, IDLE, KEYS, FAILURES = 5, 30, 20, 1000
 PEER = "lazyslurm-py==0.3.0"
 
 
@@ -50,7 +50,7 @@ def first_job(account, command, wire):
         times.append(terminal.chunks[-1][0] - terminal.started)
         terminal.close()
         wire.cut()
-    return 1000 * statistics.median(times)
+    return [1000 * each for each in times]
 
 
 def key_wait(terminal, pane, there, back):
@@ -85,7 +85,8 @@ def dashboards(lab, laptop, ours):
     floor = {"ssh alone": f"ssh plain echo {JOB_NAME_PREFIX.decode()}"}
     wires["ssh alone"] = wires["plain"]
     for name, command in (floor | commands).items():
-        print(f"{name:<12}first job {first_job(laptop, command, wires[name]):.0f} ms", flush=True)
+        times = first_job(laptop, command, wires[name])
+        print(f"{name:<12}first job {statistics.median(times):.0f} ms; at the first start {times[0]:.0f}", flush=True)
 
     # Bytes do not depend on the machine's load, so both rest at once.
     debug = laptop.home / "debug.log"

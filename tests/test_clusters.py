@@ -75,8 +75,7 @@ def test_every_command_finds_a_job_on_its_own_cluster(site):
     assert used["total"]["jobs"] == 3
     runs = user.json("compare", *both)["runs"]
     assert [(run["cluster"], run["name"]) for run in runs] == [("lab", "here"), ("other", "there")]
-    guards = user.slurmtui("guard", "-M", "all", check=False).stderr
-    assert "no job is guarded" in guards and "other: a guard runs on its jobs' own cluster" in guards
+    assert user.slurmtui("guard", "-M", "all").stdout == "On lab:\nOn other:\n"
 
     user.write("mended", "")
     assert json.loads(user.slurmtui("resubmit", "1@other", "--dry-run", "--json").stdout)[0]["exact"]

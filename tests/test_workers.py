@@ -4,7 +4,10 @@ import threading
 
 import pytest
 
+from slurmtui.slurm.runner import Runner
+from slurmtui.system import debug
 from slurmtui.system import workers as pool
+from slurmtui.system.privacy import redacted_command
 
 
 @pytest.mark.parametrize("allowed", [0, 1, 3])
@@ -40,3 +43,16 @@ def test_the_debug_log_has_the_commands_and_no_secret(me):
     me.slurmtui("list", "1", env=environment, check=False)
     log = (me.work / "debug.log").read_text()
     assert "squeue" in log and "--password=" in log and "hunter2" not in log
+
+
+@pytest.mark.parametrize("padding", [272, 280, 288])
+def test_a_secret_at_the_end_of_a_long_word_is_not_shown_in_part(padding, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURMTUI_DEBUG", str(tmp_path / "debug.log"))
+    monkeypatch.setenv("API_TOKEN", "zqxj7Kp2Lm9Rt4Vw8Yb3")
+    monkeypatch.setattr(debug, "_logger", debug._logger.__wrapped__)
+    runner = Runner()
+    runner.text(["true", f"--wrap={'x' * padding} zqxj7Kp2Lm9Rt4Vw8Yb3"])
+    runner.text(["true", f"--wrap={'x' * (padding - 20)} --password 'zqxj and more words'"])
+    runner.text(["true", "--export=ALL,PASSWORD=two zqxj"])
+    shown = (tmp_path / "debug.log").read_text() + "".join(redacted_command(call.words) for call in runner.calls)
+    assert "--wrap" in shown and "zqxj" not in shown

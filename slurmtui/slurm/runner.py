@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,6 +25,7 @@ _NO_ANSWER = re.compile(
     "|Communication connection failure|Unexpected (missing socket|message)|Insane message length|standby mode"
 )
 _LAST_OUTPUT = 2048
+_LONGEST_KEPT = 4096  # Of a word in the log. Far more than is shown, so that a secret in that part is kept whole.
 _NO_ROOM = re.compile("Resource temporarily unavailable|pthread_create|[Cc]annot fork")
 _NO_DATABASE = re.compile("database|slurmdbd|persist|DBD_|accounting.storage|getting response", re.IGNORECASE)
 # What every command of a site says when its slurm.conf was written for another release. Slurm calls these errors.
@@ -92,8 +92,11 @@ class Runner:
             error = str(failure)
             raise
         finally:
-            debug("%.3f s %s %s", time.monotonic() - started, shlex.join(word[:300] for word in words), error)
-            self.calls.append(CommandRun(at, tuple(word[:300] for word in words), time.monotonic() - started, error))
+            seconds = time.monotonic() - started
+            debug("%.3f s", seconds, command=words)
+            if error:
+                debug("%s failed: %s", words[0], error)
+            self.calls.append(CommandRun(at, tuple(word[:_LONGEST_KEPT] for word in words), seconds, error))
 
     def close(self) -> None:
         self._closed = True

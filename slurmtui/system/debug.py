@@ -1,6 +1,7 @@
 """The log that SLURMTUI_DEBUG=FILE asks for. Without that variable, `logging` is not even imported."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -8,10 +9,12 @@ if TYPE_CHECKING:
     from logging import Logger
 
 
-def debug(message: str, *values: object) -> None:
-    """Takes a format and its values, as `logging` does."""
+def debug(message: str, *values: object, command: Sequence[str] = ()) -> None:
+    """Takes a format and its values, as `logging` does. Give them whole, or a secret's start may be left in one."""
     if logger := _logger():
-        logger.debug(message, *values, stacklevel=2)
+        from slurmtui.system.privacy import redacted_command
+
+        logger.debug(f"{message} %s", *values, redacted_command(command), stacklevel=2)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ from slurmtui.system.secret_kinds import Says, Secret, by_name, by_shape, looks_
 SHORTEST = 8  # A shorter value, such as "1" or "true", also turns up by chance in other text.
 _MOST_SOUGHT = 200  # Each known value costs a pass over the text.
 _LONGEST_RESCANNED = 200
+_LONGEST_SHOWN = 300  # Of a word in a command.
 
 # `re` compiles these when they are first used. No group is possessive: Python 3.11.2 gets those wrong.
 _PLACEHOLDER = r"\{secret:(\w+)\}"
@@ -266,6 +268,17 @@ far_environments: dict[str, Mapping[str, str]] = {}  # The user's variables on e
 
 def redact(text: str) -> str:
     """Make a command line or one of Slurm's records fit to show."""
-    for environment in (*far_environments.values(), dict(os.environ)):
-        text = Hider(environment).text(text)
+    for hider in _todays_hiders():
+        text = hider.text(text)
     return text
+
+
+def redacted_command(words: Sequence[str]) -> str:
+    """Long words are cut only after hiding, since a secret that has lost its end is no longer recognised."""
+    for hider in _todays_hiders():
+        words = hider.words(words)
+    return shlex.join(word[:_LONGEST_SHOWN] for word in words)
+
+
+def _todays_hiders() -> list[Hider]:
+    return [Hider(environment) for environment in (*far_environments.values(), dict(os.environ))]

@@ -69,6 +69,24 @@ def test_export_says_which_variables_can_have_reached_the_job():
         return Work("/", (Option("export", exported),), reads=frozenset("AB")).unknown_variables
 
     assert [unknown(each) for each in ("ALL", "ALL,A=1", "A=1", "A", "NONE")] == [["A", "B"], ["B"], [], ["A"], []]
+    assert [unknown(each) for each in ("all", "All,A=1", "ALL,A='1,B=2'", "none")] == [["A", "B"], ["B"], ["B"], []]
+
+
+@pytest.mark.releases
+def test_export_is_read_as_sbatch_reads_it(user):
+    user.write("job.sh", bash('echo "$A $B"').decode())
+    shell = {"A": "a", "B": "b"}
+    exports = ["all", "All,A=1", "A=1,ALL", "A", "A='1,2'", "ALL,A='1,B=2'"]
+    jobs = [user.sbatch(f"--export={each}", "job.sh", env=shell) for each in exports]
+    user.wait_ended(*jobs)
+    for each, job in zip(exports, jobs, strict=True):
+        given = Work("/", (Option("export", each),), environment=shell).given_variables
+        assert (user.work / f"slurm-{job}.out").read_text() == f"{given.get('A', '')} {given.get('B', '')}\n", each
+
+
+def test_a_folder_with_csh_in_its_name_does_not_make_a_script_csh():
+    script = b"#!/home/ericsh/bin/python\nprint('$PRICE', os.environ['LR'])\nprint(\"$COST\")"
+    assert variables_read(script) == {"LR"} and only_passes_arguments_on(script)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from slurmtui.logs.script_logs import ScriptLogs, script_logs
 from slurmtui.model.job import Job
-from slurmtui.sbatch.script import is_shell, read_script
+from slurmtui.sbatch.script import is_csh, is_shell, read_script
 from slurmtui.store.store import Store
 from slurmtui.system.files import Files
 from slurmtui.system.recent import Recent
@@ -33,13 +33,9 @@ class Origins:
             work = work._replace(current=_renamed_by_submitit(self._files, work.full_path, job))
         script = work.script or b""
         text = os.fsdecode(script[:MOST_TEXT])
-        is_csh = b"csh" in script.partition(b"\n")[0]
-        if not (is_shell(script) or is_csh) or not any(sign in text for sign in ("srun", "torch", ">", "tee")):
+        if not (is_shell(script) or is_csh(script)) or not any(sign in text for sign in ("srun", "torch", ">", "tee")):
             return Origin(work, text)
-        variables = {"HOME": self._files.home(self._user)}
-        variables |= {name: value for name, value in work.given_variables.items() if value is not None}
-        variables |= {str(number): word for number, word in enumerate(work.arguments, start=1)}
-        variables["SLURM_SUBMIT_DIR"] = work.folder
+        variables = {"HOME": self._files.home(self._user), **work.shell_variables(), "SLURM_SUBMIT_DIR": work.folder}
         key = (text, job.work_dir, *variables.items())
         return Origin(work, text, self._logs.get(key, lambda: script_logs(text, job.work_dir, variables)))
 

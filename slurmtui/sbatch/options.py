@@ -1,5 +1,6 @@
 """Splitting sbatch's command line into options and what follows them."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -94,3 +95,9 @@ def value_of(options: Iterable[Option], name: str) -> str | None:
 
 def without(options: Iterable[Option], *names: str) -> list[Option]:
     return [option for option in options if option.name not in names]
+
+
+def export_items(exported: str) -> list[str]:
+    """Part an --export as sbatch does: a comma in quotes parts nothing, and ALL, NONE and NIL may be in any case."""
+    items = re.findall(r"""(?:'[^']*'|"[^"]*"|[^,])+""", exported)
+    return [item.upper() if item.upper() in ("ALL", "NONE", "NIL") else item for item in items]

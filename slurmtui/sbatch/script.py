@@ -115,6 +115,10 @@ def is_shell(script: bytes) -> bool:
     return bool(_SHELL.match(script))
 
 
+def is_csh(script: bytes) -> bool:
+    return bool(re.match(rb"#![^\n]*[/ -]t?csh(?:\s|$)", script))
+
+
 def with_exports(script: bytes, variables: Mapping[str, int]) -> bytes:
     """Set variables ahead of a shell script's first command, on its line, so that line numbers in errors hold."""
     head, body = _split_head(script)

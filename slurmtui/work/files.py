@@ -18,11 +18,8 @@ _SOFTWARE = re.compile(r"^/(?:etc|usr|opt)/|/(?:activate|conda\.sh|mamba\.sh|set
 
 
 def _commands(work: Work, work_dir: str, home: str, task_id: int | None = None) -> Iterator[Command]:
-    variables = {name: value for name, value in work.given_variables.items() if value is not None}
-    variables |= {str(number): word for number, word in enumerate(work.arguments, start=1)}
+    variables = work.shell_variables(task_id)
     variables |= {"SLURM_SUBMIT_DIR": work.folder, "HOME": variables.get("HOME") or home}
-    if task_id is not None:
-        variables["SLURM_ARRAY_TASK_ID"] = str(task_id)
     if work.script and is_shell(work.script):
         yield from filled_commands(os.fsdecode(work.script), work_dir, variables)
 

@@ -67,7 +67,7 @@ def work_parameters(work: Work, job: Job) -> dict[str, str]:
     if variables:
         parameters |= {name: variables[name] for name in _used(variables, work, script) if name not in parameters}
     if script:
-        for name, value in _script_values(script, variables, work, job):
+        for name, value in _script_values(script, work, job):
             parameters.setdefault(name, value)
     return fit_to_show(parameters)
 
@@ -75,7 +75,7 @@ def work_parameters(work: Work, job: Job) -> dict[str, str]:
 def _known_variables(work: Work) -> dict[str, str]:
     if not (work.environment or work.script or value_of(work.options, "export")):
         return {}  # Most jobs of a long history. This spares working out which options were in force.
-    return {name: value for name, value in work.given_variables.items() if value is not None}
+    return work.known_variables
 
 
 def _used(variables: Mapping[str, str], work: Work, script: bytes | None) -> list[str]:
@@ -85,12 +85,9 @@ def _used(variables: Mapping[str, str], work: Work, script: bytes | None) -> lis
     return [name for name in variables if name in read or (exported.get(name) is not None and not is_ambient(name))]
 
 
-def _script_values(script: bytes, variables: Mapping[str, str], work: Work, job: Job) -> Iterator[tuple[str, str]]:
+def _script_values(script: bytes, work: Work, job: Job) -> Iterator[tuple[str, str]]:
     """The script's own named values, with its variables and arguments filled in."""
-    known = dict(variables)
-    if job.task_id is not None:
-        known["SLURM_ARRAY_TASK_ID"] = str(job.task_id)
-    known |= {str(place): word for place, word in enumerate(work.arguments, start=1)}
+    known = work.shell_variables(job.task_id)
     for name, written in _set_once(script):
         filled = _filled_in(written, known)
         if filled is not None:
@@ -99,8 +96,7 @@ def _script_values(script: bytes, variables: Mapping[str, str], work: Work, job:
 
 def other_variables(work: Work) -> dict[str, str]:
     """The recorded variables that are not ambient. The program may read what the script does not."""
-    given = work.given_variables
-    return fit_to_show({name: value for name, value in given.items() if value is not None and not is_ambient(name)})
+    return fit_to_show({name: value for name, value in work.known_variables.items() if not is_ambient(name)})
 
 
 @lru_cache(maxsize=256)

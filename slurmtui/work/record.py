@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from slurmtui.model.job import Job
-from slurmtui.sbatch.options import Option, value_of
+from slurmtui.sbatch.options import Option, export_items, value_of
 from slurmtui.sbatch.script import options_in_force, wrap_script, wrapped_command
 from slurmtui.sbatch.submit_line import parse_submit_line
 
@@ -91,17 +91,35 @@ class Work(NamedTuple):
 
     @property
     def exported(self) -> dict[str, str | None]:
-        """What --export names, with a value where it gives one."""
-        pairs = (each.partition("=") for each in (value_of(self.all_options, "export") or "ALL").split(","))
+        """What --export names, in its order, with a value where it gives one."""
+        pairs = (each.partition("=") for each in export_items(value_of(self.all_options, "export") or "ALL"))
         return {name: value if equals else None for name, equals, value in pairs}
 
     @property
     def given_variables(self) -> dict[str, str | None]:
         """The variables that are known to have reached the job."""
-        exported = self.exported
         inherited = self.environment or {}
-        given = {name: value for name, value in inherited.items() if "ALL" in exported or name in exported}
-        return given | {name: value for name, value in exported.items() if value is not None}
+        given: dict[str, str | None] = {}
+        for name, value in self.exported.items():  # The later one wins, so in `A=1,ALL` the shell's A does.
+            if value is not None:
+                given[name] = value
+            elif name == "ALL":
+                given.update(inherited)
+            elif name in inherited:
+                given[name] = inherited[name]
+        return given
+
+    @property
+    def known_variables(self) -> dict[str, str]:
+        """Those of them whose values are known too."""
+        return with_values(self.given_variables)
+
+    def shell_variables(self, task_id: int | None = None) -> dict[str, str]:
+        """What the script's shell is known to start with, its arguments included."""
+        variables = self.known_variables | {str(number): word for number, word in enumerate(self.arguments, start=1)}
+        if task_id is not None:
+            variables["SLURM_ARRAY_TASK_ID"] = str(task_id)
+        return variables
 
     @property
     def unknown_variables(self) -> list[str]:
@@ -111,6 +129,11 @@ class Work(NamedTuple):
         exported = self.exported
         inherited = (name for name in self.reads if "ALL" in exported or name in exported)
         return sorted(name for name in inherited if exported.get(name) is None)
+
+
+def with_values(variables: Mapping[str, str | None] | None) -> dict[str, str]:
+    """Without the secrets that were recorded by name only."""
+    return {name: value for name, value in (variables or {}).items() if value is not None}
 
 
 def reported_work(job: Job) -> Work:

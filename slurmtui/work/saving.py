@@ -9,7 +9,7 @@ from slurmtui.sbatch.script import wrap_script, wrapped_command
 from slurmtui.store.records import Submission
 from slurmtui.store.store import Store
 from slurmtui.system.privacy import Hider, hidden_names
-from slurmtui.work.record import Work
+from slurmtui.work.record import Work, with_values
 from slurmtui.work.script_secrets import script_without_secrets
 
 
@@ -18,7 +18,7 @@ def without_secrets(work: Work, today: Mapping[str, str] = {}, certain: bool = F
 
     `today` helps to name the secrets of a job whose own variables are not known. Script files stay as they are written.
     """
-    known = {name: value for name, value in (work.environment or {}).items() if value is not None}
+    known = with_values(work.environment)
     hider = Hider({**(today if work.environment is None else known), **work.secrets}, certain)
     options = split_options(hider.words([str(option) for option in work.options]), lambda _: True)[0]
     arguments = hider.words(work.arguments)
@@ -36,7 +36,7 @@ def without_secrets(work: Work, today: Mapping[str, str] = {}, certain: bool = F
 
 def submission_of(store: Store, work: Work, certain: bool = False) -> Submission:
     """Save the script and the environment, and return the record that names them. No secret is in any of it."""
-    known = {name: value for name, value in (work.environment or {}).items() if value is not None}
+    known = with_values(work.environment)
     work = without_secrets(work, certain=certain)
     script = work.ran and script_without_secrets(work.ran, {**known, **work.secrets})
     return Submission(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from slurmtui.sbatch.script import is_shell
+from slurmtui.sbatch.script import is_csh, is_shell
 from slurmtui.work.ambient import is_ambient
 from slurmtui.work.shell import DECLARATIONS, DOUBLE_QUOTED, MOST_TEXT, SUBSTITUTION, Command, split_commands
 
@@ -60,15 +60,14 @@ def _is_ambient_when_read(name: str) -> bool:
 @lru_cache(maxsize=64)
 def variables_read(script: bytes, included: tuple[bytes, ...] = ()) -> frozenset[str]:
     """The names that a script reads without having set them. `included` are the shell files that it runs."""
-    is_csh = b"csh" in script.partition(b"\n")[0]
-    if not is_shell(script) and not is_csh:
+    if not is_shell(script) and not is_csh(script):
         return frozenset(_READ_IN_A_PROGRAM.findall(os.fsdecode(script[:MOST_TEXT])))
     files = [_Uses(os.fsdecode(text[:MOST_TEXT])) for text in (script, *included)]
     names: set[str] = set()
     for file in files:
         # Which of the files runs first is not worked out.
         names |= file.taken_in.difference(*(other.set for other in files if other is not file))
-    if is_csh:
+    if is_csh(script):
         names -= _SET_BY_CSH
     modules = {module for file in files for module in file.modules}
     return frozenset(name for name in names if not _comes_with_a_module(name, modules))
@@ -195,6 +194,6 @@ def _names_set(words: Sequence[str]) -> list[str]:
 def only_passes_arguments_on(script: bytes) -> bool:
     """Whether a script hands its arguments to a program whole, as with "$@", or has no use for them."""
     if not is_shell(script):
-        return b"csh" not in script.partition(b"\n")[0]
+        return not is_csh(script)
     code = re.sub(r"(?m)^\s*#.*|'[^'\n]*'", "", os.fsdecode(script[:MOST_TEXT]))
     return not _PICKS_ARGUMENTS.search(code)

@@ -12,7 +12,7 @@ from slurmtui.rerun.plan.last_request import OTHER_MEMORY, with_earlier_choices
 from slurmtui.rerun.plan.parameters import Inputs, with_changes
 from slurmtui.rerun.plan.remarks import Remarks
 from slurmtui.rerun.request.facts import Choices, Facts, Source
-from slurmtui.sbatch.options import Option, value_of, without
+from slurmtui.sbatch.options import Option, export_items, value_of, without
 from slurmtui.sbatch.script import directives, options_in_force, wrap_script, wrapped_command
 from slurmtui.system import privacy
 from slurmtui.system.errors import BadInput
@@ -213,7 +213,7 @@ def _exporting(exported: str | None, names: Collection[str]) -> str:
     """An --export under which these variables reach the job with the values that sbatch is given."""
     if exported is None:
         return ""
-    kept = [each for each in exported.split(",") if each.partition("=")[0] not in (*names, "NONE", "NIL")]
+    kept = [each for each in export_items(exported) if each.partition("=")[0] not in (*names, "NONE", "NIL")]
     return ",".join(kept if "ALL" in kept else [*kept, *names])
 
 

@@ -20,7 +20,7 @@ from slurmtui.sbatch.options import Option, value_of, without
 from slurmtui.sbatch.script import directives, is_shell, without_directives, wrapped_command
 from slurmtui.system import privacy
 from slurmtui.system.text import listed
-from slurmtui.work.record import Work
+from slurmtui.work.record import Work, with_values
 from slurmtui.work.script_secrets import script_with_secrets
 
 _SET_BY_US = ("parsable", "array", "begin", "wrap", "quiet", "verbose")
@@ -123,13 +123,11 @@ def _hints(source: Source, choices: Choices, facts: Facts, say: Remarks) -> tupl
 
 def _submit(options: list[Option], script: bytes, record: Work, say: Remarks) -> Submit:
     wrap, words, stdin = _delivery(script, record, say)
-    revealed = (
+    options = [
         each._replace(value=each.value and privacy.reveal(each.value, record.secrets)) for each in options + wrap
-    )
-    variables = {name: value for name, value in (record.environment or {}).items() if value is not None}
-    return Submit(
-        tuple(revealed), tuple(privacy.reveal(word, record.secrets) for word in words), stdin, variables, record
-    )
+    ]
+    words = [privacy.reveal(word, record.secrets) for word in words]
+    return Submit(tuple(options), tuple(words), stdin, with_values(record.environment), record)
 
 
 def _live_reruns(source: Source, throttle: int) -> list[str]:

@@ -67,7 +67,7 @@ def test_state_in_format_1_opens_whole(tmp_path):
     assert submission._replace(script=None, environment=None) == Submission(
         "/home/ada", ["--array=0-39%4"], "a.sh", ["--key={secret:KEY}"], umask=0o27, time_is_exact=True
     )
-    assert store.blob(submission.script) == store.saved_script([job(4790)]) == script
+    assert store.blob(submission.script) == store.blob(store.saved_script_name([job(4790)])) == script
     assert store.environment(submission.environment) == {"KEY": None, "RATE": "0.3"}
     assert store.claims.read("4812") == [
         {"rerun": "r1", "of": {f"4812@{T}": "4,12,27-31"}, "done": True, "id": 4830, "holder": None}
@@ -156,7 +156,7 @@ def test_a_damaged_script_is_never_used_and_a_pipe_is_never_waited_for(tmp_path)
     store = opened(tmp_path)
     store.save_scripts({job(7): b"#!/bin/sh\nrm -r out/tmp\n"})
     next((tmp_path / "blobs").iterdir()).write_bytes(b"#!/bin/sh\nrm -r out")
-    assert store.saved_script([job(7)]) is None and "set aside" in store.problems[0]
+    assert store.blob(store.saved_script_name([job(7)])) is None and "set aside" in store.problems[0]
     (tmp_path / "actions/folder.json").mkdir(parents=True)
     os.mkfifo(tmp_path / "actions/pipe.json")
     assert python("print(len(store.problems))", tmp_path).communicate(timeout=60)[0] == "2\n"

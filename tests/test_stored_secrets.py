@@ -72,7 +72,7 @@ def test_old_records_lose_what_is_certainly_a_secret_and_nothing_else(tmp_path):
     assert after.environment(kept.environment) == {"SSHPASS": None, "OLD_TOKEN": None, "LR": "0.1"}
     assert after.submission([job._replace(base=8)]) == ordinary and after.blob(script)
     assert after.environment(ordinary.environment) == {"LR": "1"}
-    assert after.saved_script([job._replace(base=9)]).endswith(b"} --lr 1\n")
+    assert after.blob(after.saved_script_name([job._replace(base=9)])).endswith(b"} --lr 1\n")
     assert after.saved_sighting(job).stdout == "o"
 
 
@@ -89,7 +89,7 @@ def test_old_scripts_and_launchers_logs_lose_their_secrets(tmp_path):
     assert TOKEN not in stored(tmp_path) and "Zx81Qw" not in stored(tmp_path)
     after = Store(Folder(str(tmp_path)))
     assert is_saved_copy_of(after.blob(after.submission([job]).script), script)
-    assert is_saved_copy_of(after.saved_script([job._replace(base=9)]), script + b"# unrecorded\n")
+    assert is_saved_copy_of(after.blob(after.saved_script_name([job._replace(base=9)])), script + b"# unrecorded\n")
     assert logs.read_bytes("wrapper.stdout") == b"\xff token: {secret:HF_TOKEN}\nJob id: 7\n"
 
 

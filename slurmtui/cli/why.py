@@ -1,5 +1,6 @@
 """`slurmtui why`."""
 
+from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
@@ -30,7 +31,7 @@ def parser() -> Parser:
     return options
 
 
-def main(words: list[str], stack: ExitStack) -> int:
+def _parse(words: list[str]) -> Namespace:
     options = parser()
     args = options.parse_intermixed_args(words)
     if args.log is not None and (args.jobs or args.report):
@@ -39,6 +40,11 @@ def main(words: list[str], stack: ExitStack) -> int:
         options.error("--log reads a file of this machine, so it takes no -M or --host")
     if args.log is None and not args.jobs and (args.json or args.report):
         options.error("--report needs jobs or a folder" if args.report else "--json needs a JOB or --log FILE")
+    return args
+
+
+def main(words: list[str], stack: ExitStack) -> int:
+    args = _parse(words)
     if args.log is not None:
         _print(_of_file(args.log), args.json)
         return 0
@@ -59,13 +65,18 @@ def main(words: list[str], stack: ExitStack) -> int:
         raise BadInput("no job was found there")
     if not rows and not status:
         say("no job is flagged")
-    for place, (session, row) in enumerate(rows):
-        if place:
+    _explain(rows, args.json)
+    return status
+
+
+def _explain(rows: "Sequence[tuple[Session, Row]]", as_json: bool) -> None:
+    for number, (session, row) in enumerate(rows):
+        if number:
             print()
         answer = _of_row(session, row)
-        shown = {} if args.json else {"id": answer["id"] + session.id_suffix, "name": row.shown_name}
-        _print(answer | shown, args.json)
-    return status
+        if not as_json:
+            answer |= {"id": answer["id"] + session.id_suffix, "name": row.shown_name}
+        _print(answer, as_json)
 
 
 def _rows_to_explain(session: "Session", words: Sequence[str]) -> "list[tuple[Session, Row]]":

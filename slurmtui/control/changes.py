@@ -118,25 +118,14 @@ def _is_pending(job: Job) -> bool:
 
 
 def hold(session: Session, jobs: Sequence[Job]) -> str:
-    return apply(
-        session,
-        jobs,
-        "held",
-        lambda now: session.cluster.hold(compact_ids(now)),
-        lambda job: job.held,
-        _is_pending,
-    )
+    cluster = session.cluster
+    return apply(session, jobs, "held", lambda now: cluster.hold(compact_ids(now)), lambda job: job.held, _is_pending)
 
 
 def release(session: Session, jobs: Sequence[Job]) -> str:
     cluster = session.cluster
     return apply(
-        session,
-        jobs,
-        "released",
-        lambda now: cluster.release(compact_ids(now)),
-        lambda job: not job.held,
-        _is_pending,
+        session, jobs, "released", lambda now: cluster.release(compact_ids(now)), lambda job: not job.held, _is_pending
     )
 
 

@@ -8,7 +8,7 @@ from slurmtui.control.changes import apply, set_nodes
 from slurmtui.model import hostlist
 from slurmtui.model.ids import compact_ids
 from slurmtui.model.job import Job
-from slurmtui.model.units import megabytes, slurm_time, whole_minutes
+from slurmtui.model.units import megabytes, rounded_limit, slurm_time
 from slurmtui.session.session import Session
 from slurmtui.system.errors import BadInput
 
@@ -82,7 +82,7 @@ def _shows(job: Job, wanted: Edit) -> bool:
     if not (job.pending and job.queued):
         return True  # The edit let it start.
     pairs = (
-        (wanted.time and 60 * whole_minutes(wanted.time), job.time_limit),
+        (wanted.time and rounded_limit(wanted.time), job.time_limit),
         (wanted.memory and megabytes(wanted.memory), megabytes(job.queued.min_memory or 0)),
         (wanted.partition and set(wanted.partition.split(",")), set(job.partition.split(","))),
         (wanted.qos and wanted.qos.lower(), job.qos.lower()),

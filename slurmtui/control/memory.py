@@ -9,6 +9,8 @@ from slurmtui.model import hostlist
 from slurmtui.model.job import Job, Step
 
 _NEAR_LIMIT = 0.9
+# Times are whole seconds. Within one, steps end, then those too short to measure come and go, then steps start.
+_ENDS, _COMES, _GOES, _STARTS = range(4)
 
 
 class Peak(NamedTuple):
@@ -18,18 +20,17 @@ class Peak(NamedTuple):
 
 def peak_of(amounts: Sequence[tuple[Step, int]]) -> Peak:
     """The most that steps which ran at the same time add up to."""
-    # Times are whole seconds. Within one, steps end, then those too short to measure come and go, then steps start.
     changes = []
     for step, amount in amounts:
         # A step that only sstat knows is running now.
         start = math.inf if step.start is None else step.start
         end = math.inf if step.end is None else step.end
-        if start < end < math.inf:
-            changes += [(start, 3, amount, 1), (end, 0, -amount, -1)]
-        elif end == math.inf:
-            changes.append((start, 3, amount, 1))
+        if end == math.inf:
+            changes.append((start, _STARTS, amount, 1))
+        elif start < end:
+            changes += [(start, _STARTS, amount, 1), (end, _ENDS, -amount, -1)]
         else:
-            changes += [(end, 1, amount, 1), (end, 2, -amount, -1)]
+            changes += [(end, _COMES, amount, 1), (end, _GOES, -amount, -1)]
     peak = now = Peak()
     for _, _, amount, steps in sorted(changes):
         now = Peak(now.amount + amount, now.steps + steps)

@@ -1,5 +1,6 @@
 """What jobs used, against what they asked for."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -107,5 +108,5 @@ def spread(jobs: Sequence[Job], steps: Sequence[Step]) -> tuple[list[Gauge], str
         found.append(Gauge("Memory", peaks[-1] / memory if memory else None, text))
         needed = 2 * memory if "OUT_OF_MEMORY" in states else peaks[-1] * _HEADROOM
         unit = MEGABYTE * (1024 if needed > 2048 * MEGABYTE else 100)
-        advice.append(f"--mem={slurm_size(-int(-needed // unit) * unit)}")
+        advice.append(f"--mem={slurm_size(math.ceil(needed / unit) * unit)}")
     return found, " ".join(advice)

@@ -69,9 +69,11 @@ class Finder:
         rest = sorted(programs.values(), key=lambda each: (each.weight == FOREIGN, natural(each.path)))
         shown = rest[:MOST_FILES] + self._wrappers(places, wrappers)
         matches = distinct(first + sorted(shown, key=lambda each: natural(each.path))).values()
-        files = [file for each in matches if (file := describe(self._files, each, job, attempts, writers, kept_aside))]
-        nameless = {each.path for each in matches if not is_unique(each.pattern, job)}
-        files = [file for file in files if not (file.label in nameless and self._is_anothers(file, places, writers))]
+        files = []
+        for match in matches:
+            file = describe(self._files, match, job, attempts, writers, kept_aside)
+            if file and (is_unique(match.pattern, job) or not self._is_anothers(file, places, writers)):
+                files.append(file)
         named = zip(files, labels([file.label for file in files]), strict=True)
         missing = next((os.path.dirname(path) for path in looked if _lacks_folder(self._files, path, job, own)), "")
         shown_files = tuple(file._replace(label=label) for file, label in named)
@@ -118,13 +120,14 @@ class Finder:
         """The program's files that a rerun would overwrite. Slurm's stdout and stderr are not among them."""
         places = self._places(job, attempts)
         own = {each.path for each in self._slurm_logs(places, kept_aside=False)[1]}
-        reused = (
-            each.path
-            for each in self._programs(places, kept_aside=False).values()
-            if each.pattern and not each.appends
-            if not ("r" in letters(each.pattern) if requeue else has_id(each.pattern))
-        )
-        return sorted((path for path in reused if path not in own and is_file(self._files, path)), key=natural)
+        reused = []
+        for each in self._programs(places, kept_aside=False).values():
+            if not each.pattern or each.appends or each.path in own:
+                continue
+            gets_a_new_name = "r" in letters(each.pattern) if requeue else has_id(each.pattern)
+            if not gets_a_new_name and is_file(self._files, each.path):
+                reused.append(each.path)
+        return sorted(reused, key=natural)
 
     def stale_markers(self, job: Job, attempts: Sequence[Job] = ()) -> list[str]:
         """Files that would mislead the job if it were requeued."""

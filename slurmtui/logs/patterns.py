@@ -24,9 +24,9 @@ def expand(pattern: str, job: Job, user: str, batch_host: str = "") -> str:
     return _fill(pattern, _values(job, user, batch_host))
 
 
-def other_readings(pattern: str, job: Job, user: str, batch_host: str = "") -> list[str]:
+def other_readings(pattern: str, job: Job, user: str) -> list[str]:
     """Paths and wildcards to try when `expand` names no file: releases differ, and the record may have changed."""
-    values = _values(job, user, batch_host)
+    values = _values(job, user, host="")
     paths = [_fill(pattern, values).removesuffix("%")]  # 26.05 drops a last, lone sign.
     for unknown in ("r", "rb"):  # They came with 25.11 and 24.11.
         known = {letter: value for letter, value in values.items() if letter not in unknown}

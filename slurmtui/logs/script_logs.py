@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from slurmtui.logs.patterns import ANY, has_id
@@ -49,15 +49,16 @@ def script_logs(script: str, folder: str, environment: Mapping[str, str]) -> Scr
         outputs += _patterns(command, _srun_files(command.words))
         runs += _patterns(command, _torchrun_folders(" ".join(command.words)))
         for name, appends in _redirected(command):
-            found = _patterns(command, iter([name.replace("%", "%%")]))
+            found = _patterns(command, [name.replace("%", "%%")])
             outputs += found
-            appended += found if appends else []
+            if appends:
+                appended += found
     # Without the job's id, a wildcard would take in the files of other jobs.
     outputs = [pattern for pattern in outputs if ANY not in pattern or has_id(pattern)]
     return ScriptLogs(*(tuple(dict.fromkeys(names))[:_MOST_PATTERNS] for names in (outputs, appended, runs)))
 
 
-def _patterns(command: Command, names: Iterator[str]) -> list[str]:
+def _patterns(command: Command, names: Iterable[str]) -> list[str]:
     paths = (os.path.join(command.folder.replace("%", "%%"), name) for name in names if not name.startswith(ANY))
     return [path.replace(_LETTER, "%") for path in paths]
 

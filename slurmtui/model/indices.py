@@ -127,6 +127,15 @@ def parse_throttle(task_list: str) -> int | None:
     return int(limit) or None if limit.isdecimal() and len(limit) <= 10 else None
 
 
+def declared_tasks(array: str, present: Indices) -> Indices | None:
+    """The tasks that an --array names, unless it cannot be that of an array in which these are present."""
+    try:
+        declared = Indices.parse(array.replace("[", "").replace("]", ""))
+    except BadInput:
+        return None
+    return declared if len(declared & present) == len(present) else None
+
+
 def _written(span: range) -> str:
     if len(span) == 1:
         return str(span[0])

@@ -34,14 +34,14 @@ def parse_size(text: str, bare: int = MEGABYTE) -> int:
     return round(float(found[1]) * (1024 ** ("kmgtp".index(found[2]) + 1) if found[2] else bare))
 
 
-def whole_minutes(seconds: float) -> int:
-    """Slurm rounds a time limit up."""
-    return -int(-seconds // 60)
+def rounded_limit(seconds: float) -> int:
+    """Slurm rounds a time limit up to whole minutes."""
+    return -int(-seconds // 60) * 60
 
 
 def slurm_time(seconds: float) -> str:
     """Write a time limit for Slurm, rounded up to its whole minutes."""
-    hours, minutes = divmod(whole_minutes(seconds), 60)
+    hours, minutes = divmod(rounded_limit(seconds) // 60, 60)
     days, hours = divmod(hours, 24)
     return f"{days}-{hours:02}:{minutes:02}:00" if days else f"{hours}:{minutes:02}:00"
 

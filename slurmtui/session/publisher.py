@@ -87,7 +87,8 @@ class Publisher:
                 self._has_new_verdicts = True
             if run.warning_names != before.warning_names or (run.warnings and run.is_final != before.is_final):
                 self._warned.pop(job.attempt, None)
-                self._warned |= {job.attempt: job} if run.warnings else {}
+                if run.warnings:
+                    self._warned[job.attempt] = job
                 self._has_new_verdicts = True
 
     def show_progress(self) -> None:

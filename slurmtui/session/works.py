@@ -1,7 +1,7 @@
 """Reading the work of the submissions whose verdict depends on it."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
@@ -52,9 +52,9 @@ def _slurm_has_script(cluster: Cluster, job: Job) -> bool:
     return False
 
 
-def lost_characters(store: Store, jobs: Iterable[Job]) -> dict[Job, Mapping[str, str]]:
+def lost_characters(store: Store, jobs: Iterable[Job]) -> dict[Job, dict[str, str]]:
     """What was recorded or seen of the fields in which accounting's database has put ? for some characters."""
-    corrections = {}
+    corrections: dict[Job, dict[str, str]] = {}
     reader = WorkReader(store)
     for job in jobs:
         known: dict[str, list[str | None]] = {"name": [], "work_dir": [], "stdout": [], "stderr": []}
@@ -69,13 +69,14 @@ def lost_characters(store: Store, jobs: Iterable[Job]) -> dict[Job, Mapping[str,
             for field, option in (("stdout", "output"), ("stderr", "error")):
                 if pattern := value_of(options, option):
                     known[field] += [pattern, os.path.join(known["work_dir"][-1] or "", pattern)]
-        fields = {field: value for field, values in known.items() for value in values if _mends(job, field, value)}
-        if fields:
-            corrections[job] = {field: value or "" for field, value in fields.items()}
-    return dict(corrections)
+        for field, values in known.items():
+            for value in values:
+                if value and _mends(job, field, value):
+                    corrections.setdefault(job, {})[field] = value
+    return corrections
 
 
-def _mends(job: Job, field: str, value: str | None) -> bool:
+def _mends(job: Job, field: str, value: str) -> bool:
     garbled = getattr(job, field) or ""
     wildcard = garbled.replace("[", "[[]").replace("*", "[*]").replace("?", "*")
-    return "?" in garbled and value is not None and not value.isascii() and fnmatchcase(value, wildcard)
+    return "?" in garbled and not value.isascii() and fnmatchcase(value, wildcard)

@@ -43,15 +43,16 @@ def expire(store: Store, live: Live) -> None:
     if store.problems:  # What could not be read may be a pin.
         return
     store.folder.sweep(86400)
-    before = max(store.files.machine.now() - KEEP_FOR, _over_budget_before(store))
+    now = store.files.machine.now()
+    before = max(now - KEEP_FOR, _over_budget_before(store))
 
     @cache
     def spared() -> set[int]:
         bookmarked = map(int, filter(str.isdecimal, store.actions.items("bookmarks")))
         return {*live(), *bookmarked, *map(base_of, store.records("pin_runs", PinRun))}
 
-    if store.actions.oldest() < store.files.machine.now() - KEEP_FOR:
-        _expire_actions(store, store.files.machine.now() - KEEP_FOR, spared())
+    if store.actions.oldest() < now - KEEP_FOR:
+        _expire_actions(store, now - KEEP_FOR, spared())
     in_use = set()
     for kind in ("jobs", "causes"):
         for name in (store.folder / kind).names():
@@ -64,7 +65,7 @@ def expire(store: Store, live: Live) -> None:
         for name in set(store.blobs.names()) - in_use:
             if store.blobs.age(name) > store.files.machine.now() - before:
                 store.blobs.remove(name)
-    _expire_claims(store.folder / "claims", max(3600, store.files.machine.now() - before), spared)
+    _expire_claims(store.folder / "claims", max(3600, now - before), spared)
 
 
 def _over_budget_before(store: Store) -> float:

@@ -64,11 +64,11 @@ class Store:
     def causes(self, base: int) -> Journal:
         """The causes that were found. They lie apart from the rest, which is read far more often."""
         name = str(base // _IDS_A_SHARD)
-        if name not in self._causes:
+        journal = self._causes.get(name)
+        if journal is None:
             journal = Journal(self.folder / "causes" / name)
             journal.refresh()
-            self._causes.setdefault(name, journal)
-        return self._causes.get(name) or self.causes(base)
+        return self._causes.setdefault(name, journal)
 
     def sighting(self, job: Job) -> Sighting | None:
         if job.queued:
@@ -114,11 +114,8 @@ class Store:
         journal = self._shards.get(name) or Journal(self.folder / "jobs" / name)
         journal.add("submissions", {f"{base}@{submit}": submission._asdict()})
 
-    def saved_script(self, attempts: Iterable[Job]) -> bytes | None:
-        """The controller's copy of a script, as saved when the job failed."""
-        return self.blob(self.saved_script_name(attempts))
-
     def saved_script_name(self, attempts: Iterable[Job]) -> str | None:
+        """The blob with the controller's copy of a script, as saved when the job failed."""
         return next(filter(None, (self.shard(job.base).get("scripts", attempt_key(job)) for job in attempts)), None)
 
     def save_scripts(self, scripts: Mapping[Job, bytes]) -> None:

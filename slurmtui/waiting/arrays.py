@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from slurmtui.model.indices import Indices
+from slurmtui.model.indices import Indices, declared_tasks
 from slurmtui.model.job import Job, one_per_submit
 from slurmtui.model.snapshot import Snapshot
 from slurmtui.rows.row import Row
 from slurmtui.sbatch.options import Option, value_of
 from slurmtui.sbatch.submit_line import parse_submit_line
 from slurmtui.session.session import Session
-from slurmtui.system.errors import BadInput, SlurmUnavailable
+from slurmtui.system.errors import SlurmUnavailable
 
 _AT_ONCE = 5  # Seconds after a submission, in which nobody has yet decided to cancel a part of it.
 _DELAYS = ("hold", "begin", "dependency")
@@ -22,13 +22,13 @@ class Arrays:
         self._tasks: dict[int, Indices] = {}
         self._declared: dict[int, Indices | None] = {}
         self._blind_before: dict[int, float] = {}  # From each array's submission to our first sight of it.
-        self._longest_blink = 0.0
+        self._longest_gap = 0.0  # Between two readings of the queue.
         self._read_at: float | None = None
         self._script_has_more: set[int] = set()
         self._doubted: set[int] = set()
 
     def note_reading(self, read_at: float) -> None:
-        self._longest_blink = max(self._longest_blink, read_at - (self._read_at or read_at))
+        self._longest_gap = max(self._longest_gap, read_at - (self._read_at or read_at))
         self._read_at = read_at
 
     def missing(self, row: Row, has_accounting: bool) -> Indices:
@@ -63,7 +63,7 @@ class Arrays:
             kept_for = self._session.cluster.site().min_job_age
         except SlurmUnavailable:
             return False
-        return kept_for == 0 or max(self._blind_before[base], self._longest_blink) < (kept_for or 0)
+        return kept_for == 0 or max(self._blind_before[base], self._longest_gap) < (kept_for or 0)
 
     def may_lack_tasks(self, base: int) -> bool:
         """Whether an array whose --array is not known may have lost tasks before we first saw it."""
@@ -89,11 +89,11 @@ class Arrays:
         if has_accounting and not line_is_known:
             return  # It is on its way.
         if typed := value_of(_typed_options(job), "array"):
-            self._declared[job.base] = _holding(typed, present)
+            self._declared[job.base] = declared_tasks(typed, present)
             return
         with suppress(SlurmUnavailable):  # It is tried again.
             spec, is_what_ran = self._recovered_spec(job, rounds)
-            tasks = _holding(spec, present)
+            tasks = declared_tasks(spec, present)
             if tasks and len(tasks) > len(present) and not (is_what_ran and line_is_known):
                 # An edit or the command line may have named other tasks, so this spec could only have confirmed.
                 self._script_has_more.add(job.base)
@@ -126,12 +126,3 @@ def _is_evenly_spaced(tasks: Indices) -> bool:
         return True
     even = Indices([range(tasks[0], tasks[-1] + 1, tasks[1] - tasks[0])])
     return len(even) == len(tasks) == len(even & tasks)
-
-
-def _holding(spec: str, present: Indices) -> Indices | None:
-    """The tasks of an --array, unless it cannot be this array's."""
-    try:
-        declared = Indices.parse(spec.replace("[", "").replace("]", ""))
-    except BadInput:
-        return None
-    return declared if len(declared & present) == len(present) else None

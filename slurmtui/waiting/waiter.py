@@ -93,7 +93,8 @@ class Waiter:
         """Return the exit status."""
         deadline = time.monotonic() + self._wish.timeout
         time.sleep(min(self._wish.initial_delay, self._wish.timeout))
-        if asks := self._wish.initial_delay < self._wish.timeout:
+        has_time_to_ask = self._wish.initial_delay < self._wish.timeout
+        if has_time_to_ask:
             interval = self._wish.interval
             pace = (lambda: interval) if interval else backing_off()
             self._background = self._session.start(pace, nodes=self._retries is not None)
@@ -115,7 +116,7 @@ class Waiter:
                 self._retries.close()
             self._progress.clear()
         state = self._session.picture.snapshot.controller.error or counted(self._counts)
-        state = state or ("Slurm has not answered" if asks else "--initial-delay had not")
+        state = state or ("Slurm has not answered" if has_time_to_ask else "--initial-delay had not")
         self._progress.say(f"--timeout has passed: {state}")
         return TIMED_OUT
 
@@ -146,7 +147,9 @@ class Waiter:
         """The exit status, or None while there is more to wait for."""
         lost, gaps = self._weigh_gaps(snapshot)
         jobs = [job for job in self._tally.jobs if not (self._retries and self._retries.is_replaced(job))]
-        jobs, handled = (jobs, 0) if self._wish.state_only else as_launched(self._session, self._targets.whole, jobs)
+        handled = 0
+        if not self._wish.state_only:
+            jobs, handled = as_launched(self._session, self._targets.whole, jobs)
         self._count(jobs, lost, gaps)
         self._counts["HANDLED_BY_THE_LAUNCHER"] = handled
         troubles, awaited = self._judge([job for job in jobs if not self._has_succeeded(job)])
@@ -234,7 +237,8 @@ class Waiter:
         failed = [job for job in ended if job.state != "COMPLETED" or job.died]  # The others' logs are still unread.
         self._diagnose(failed)
         if self._retries and (due := list(filter(self._retries.is_due, failed))):
-            self._retry(self._retries, due)
+            self._targets.add(self._retries.rerun(due))
+            self._tallied = None
             failed = [job for job in failed if not self._retries.is_due(job)]
             self._stuck_since = {}  # What waits for a failure is pointed at its rerun.
         troubles: dict[object, Trouble] = {(job.id, job.attempt): self._failure(job) for job in failed}
@@ -253,10 +257,6 @@ class Waiter:
     def _diagnose(self, failed: Sequence[Job]) -> None:
         if unread := [job for job in failed if job.attempt not in self._session.picture.findings]:
             self._session.read_causes([job for job in unread if (job.id, job.attempt) not in self._reported])
-
-    def _retry(self, retries: "Retries", due: Sequence[Job]) -> None:
-        self._targets.add(retries.rerun(due))
-        self._tallied = None
 
     def _failure(self, job: Job) -> Trouble:
         finding = self._session.picture.finding(job)

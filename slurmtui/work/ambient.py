@@ -20,48 +20,17 @@ _SOFTWARE = """CC CXX FC F77 F90 CPATH CFLAGS CXXFLAGS CPPFLAGS FFLAGS LDFLAGS L
     WORLD_SIZE LOCAL_WORLD_SIZE MASTER_ADDR MASTER_PORT GPU_DEVICE_ORDINAL HTTP_PROXY HTTPS_PROXY NO_PROXY ALL_PROXY
     http_proxy https_proxy no_proxy all_proxy GOPATH GOROOT CARGO_HOME RUSTUP_HOME MKLROOT"""
 _NAMES = frozenset(f"{_SHELL} {_SITE} {_SOFTWARE}".split())
-_PREFIXES = (
-    # The shell, the terminal and the session.
-    *("_", "BASH", "ZSH", "PS1", "PS2", "PS4", "HIST", "LC_", "LS_", "LESS", "TERM", "TMUX", "SSH_", "XDG_", "DBUS_"),
-    *(
-        "KRB5",
-        "GPG_",
-        "GIT_",
-        "VSCODE_",
-        "ITERM",
-        "KITTY_",
-        "STARSHIP_",
-        "ATUIN_",
-        "DIRENV_",
-        "JUPYTER",
-        "JPY_",
-        "OOD_",
-    ),
-    # Schedulers. Scripts that came from another one still read its variables.
-    *("SLURM", "SBATCH_", "SRUN_", "SALLOC_", "SQUEUE_", "SACCT_", "SINFO_", "PBS_", "LSB_", "SGE_", "PMI", "OMPI_"),
-    # Environments, modules and containers.
-    *("CONDA", "MAMBA", "PIXI_", "PYTHON", "PYENV", "PIP_", "UV_", "LMOD", "MODULE", "EBROOT", "EBVERSION", "EBDEVEL"),
-    *(
-        "SPACK_",
-        "XALT_",
-        "SINGULARITY",
-        "APPTAINER",
-        "ENROOT_",
-        "LD_",
-        "CMAKE_",
-        "JAVA_",
-        "JULIA_",
-        "PERL",
-        "R_",
-        "NVM_",
-    ),
-    # Libraries.
-    *("CUDA_", "CUDNN_", "NVIDIA_", "NCCL_", "ROCM_", "ROCR_", "HIP_", "OMP_", "MKL_", "KMP_", "OPENBLAS_", "NUMEXPR_"),
-    *("MPI_", "MPICH_", "I_MPI_", "UCX_", "FI_", "CRAY", "TORCH_", "PYTORCH_", "TRITON_", "TF_", "XLA_", "HF_"),
-    *("TRANSFORMERS_", "TOKENIZERS_", "WANDB_", "GSETTINGS_", "XML_CATALOG"),
-    # Where sites put a user's space.
-    *("TACC_", "NERSC_", "VSC_", "CINECA_", "SNIC_", "OLCF_", "ALL_CCFR"),
-)
+
+# How the other names start. Scripts that came from another scheduler still read its variables.
+_OF_LOGINS = """_ BASH ZSH PS1 PS2 PS4 HIST LC_ LS_ LESS TERM TMUX SSH_ XDG_ DBUS_ KRB5 GPG_ GIT_ VSCODE_ ITERM KITTY_
+    STARSHIP_ ATUIN_ DIRENV_ JUPYTER JPY_ OOD_"""
+_OF_SCHEDULERS = """SLURM SBATCH_ SRUN_ SALLOC_ SQUEUE_ SACCT_ SINFO_ PBS_ LSB_ SGE_ PMI OMPI_"""
+_OF_ENVIRONMENTS = """CONDA MAMBA PIXI_ PYTHON PYENV PIP_ UV_ LMOD MODULE EBROOT EBVERSION EBDEVEL SPACK_ XALT_
+    SINGULARITY APPTAINER ENROOT_ LD_ CMAKE_ JAVA_ JULIA_ PERL R_ NVM_"""
+_OF_LIBRARIES = """CUDA_ CUDNN_ NVIDIA_ NCCL_ ROCM_ ROCR_ HIP_ OMP_ MKL_ KMP_ OPENBLAS_ NUMEXPR_ MPI_ MPICH_ I_MPI_ UCX_
+    FI_ CRAY TORCH_ PYTORCH_ TRITON_ TF_ XLA_ HF_ TRANSFORMERS_ TOKENIZERS_ WANDB_ GSETTINGS_ XML_CATALOG"""
+_OF_SITES = """TACC_ NERSC_ VSC_ CINECA_ SNIC_ OLCF_ ALL_CCFR"""
+_PREFIXES = tuple(f"{_OF_LOGINS} {_OF_SCHEDULERS} {_OF_ENVIRONMENTS} {_OF_LIBRARIES} {_OF_SITES}".split())
 _START_UP_FILES = (".bashrc", ".zshrc")
 
 

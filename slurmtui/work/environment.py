@@ -43,8 +43,12 @@ def for_rerun(kept: Mapping[str, str | None] | None, today: Mapping[str, str], f
         variables = {**today, "PWD": folder}
         variables.pop("SBATCH_ARRAY_INX", None)
     else:
-        variables = {name: today.get(name, "") if value is None else value for name, value in kept.items()}
-        variables = {name: value for name, value in variables.items() if kept[name] is not None or name in today}
+        variables = {}
+        for name, value in kept.items():
+            if value is not None:
+                variables[name] = value
+            elif name in today:
+                variables[name] = today[name]
     if "SLURM_JOB_ID" in variables:
         variables = _without_job(variables)
     for name in (*_CONNECTION, "SBATCH_WAIT", "SLURM_HOSTFILE", "SLURM_CLUSTERS", "SBATCH_CLUSTERS"):

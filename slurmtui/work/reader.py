@@ -21,6 +21,8 @@ from slurmtui.work.saving import as_submitted
 from slurmtui.work.script_file import ScriptFile, look_at_script, speaks_against
 from slurmtui.work.script_secrets import is_saved_copy_of
 
+_FOLDER_UNKNOWN = "may not be the one that ran, as its folder is not known"
+
 
 def recorded_work(record: Submission, script: bytes | None, environment: Mapping[str, str | None] | None) -> Work:
     return Work(
@@ -122,14 +124,15 @@ class WorkReader:
         if moved is None:
             return work
         work = work._replace(options=(*without(work.options, "chdir"), Option("chdir", job.work_dir)))
-        if folder := work.folder if folder_is_known else _submit_folder(command, typed, moved, job.work_dir):
+        folder = work.folder if folder_is_known else _submit_folder(command, typed, moved, job.work_dir)
+        if folder:
             return work._replace(folder=folder)
         work = work._replace(doubts=work.doubts | {"folder"})
         if typed is None or os.path.isabs(typed):
             return work
         if work.ran:
             return work._replace(script_path=None)  # A file of that name in the wrong folder is another script.
-        return self._from_here(work._replace(changed="may not be the one that ran, as its folder is not known"), job)
+        return self._from_here(work._replace(changed=_FOLDER_UNKNOWN), job)
 
     def _from_here(self, work: Work, job: Job) -> Work:
         """Offer the script in the user's present folder, if that fits what is known of the job."""
@@ -140,8 +143,7 @@ class WorkReader:
             # Accounting may have put ? for some characters.
             fits = fnmatchcase(os.path.normpath(os.path.join(here, moved)), job.work_dir.replace("[", "[[]"))
             if script and fits and work.ran in (None, script):
-                changed = "may not be the one that ran, as its folder is not known"
-                return work._replace(folder=here, changed=changed, doubts=work.doubts | {"folder"})
+                return work._replace(folder=here, changed=_FOLDER_UNKNOWN, doubts=work.doubts | {"folder"})
         return work
 
     def _from_fields(self, job: Job, command: str) -> CommandLine:

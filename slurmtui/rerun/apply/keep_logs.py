@@ -32,8 +32,9 @@ def keep_aside(session: Session, order: Order) -> dict[str, str]:
         if job.running:  # It goes on writing to the file under its new name, and its copy gets the old one.
             moved = copied
         for path in dict.fromkeys(copied + moved):
+            aside = aside_name(path, job)
             try:
-                if _keep(files, path, aside := aside_name(path, job), move=path in moved):
+                if _keep(files, path, aside, move=path in moved):
                     kept[path] = aside
             except OSError as error:
                 put_back(files, kept)

@@ -47,10 +47,11 @@ def _settle(session: Session, key: str, rerun: Rerun, said: list[str]) -> None:
     found = find(session, key, rerun, cluster.queue()) or _in_accounting(session, key, rerun)
     # A job that was to be held and is not, or that has started, is its owner's business now.
     is_ours = any(map(is_held, found)) if steps_of(rerun).held else bool(found) and all(job.pending for job in found)
+    was_cancelled = all(job.state == "CANCELLED" for job in found) and not rerun.requeue
     if rerun.stage == "dropped" and _was_made_again(session, rerun):
         cluster.cancel(compact_ids(job for job in found if not job.ended))
         said.append(f"Cancelled a rerun of {base} that arrived after another had been made.")
-    elif rerun.stage == "holding" and all(job.state == "CANCELLED" for job in found) and not (found and rerun.requeue):
+    elif rerun.stage == "holding" and (was_cancelled or not found):
         store.save("reruns", {key: rerun._replace(stage="dropped")})
     elif not is_ours:
         adopt(session, key, rerun, found, said)

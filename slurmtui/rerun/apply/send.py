@@ -123,7 +123,8 @@ def _send_all(
         gone = {each.of.attempt for each in sent}
         outcome.sent.extend(sent)
         outcome.left.extend(job for job in order.jobs if job.attempt not in gone)
-        previous, orders = sent if order.submit else previous + sent, orders[1:]
+        previous = sent if order.submit else previous + sent
+        orders = orders[1:]
 
 
 def ask_sbatch(cluster: Cluster, order: Order) -> None:
@@ -180,16 +181,12 @@ def _send(
     went = Attempts(rerun.of)
     if not all(job in went for job in order.jobs):
         outcome.errors.append(refusal)
-    return [
-        Sent(
-            each,
-            each._replace(base=rerun.id or each.base).id,
-            hostlist.expand(order.places.get(job, NodeChoice()).required),
-        )
-        for job in order.jobs
-        if job in went
-        for each in job.singly()
-    ]
+    sent = []
+    for job in order.jobs:
+        if job in went:
+            nodes = hostlist.expand(order.places.get(job, NodeChoice()).required)
+            sent += [Sent(task, task._replace(base=rerun.id or task.base).id, nodes) for task in job.singly()]
+    return sent
 
 
 def _waiting_its_turn(session: Session, order: Order) -> Order:

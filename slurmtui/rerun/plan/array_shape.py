@@ -1,11 +1,10 @@
 """Making a few of an array's tasks see the array that they were part of."""
 
-from slurmtui.model.indices import Indices, parse_throttle
+from slurmtui.model.indices import Indices, declared_tasks, parse_throttle
 from slurmtui.rerun.plan.remarks import Remarks
 from slurmtui.rerun.request.facts import Choices, Source
 from slurmtui.sbatch.options import value_of
 from slurmtui.sbatch.script import is_shell, with_exports
-from slurmtui.system.errors import BadInput
 
 
 def original_spec(source: Source) -> str:
@@ -13,11 +12,7 @@ def original_spec(source: Source) -> str:
     work = source.work
     spec = (value_of(work.all_options, "array") or "").replace("[", "").replace("]", "")
     known = Indices.union(job.indices for job in source.row.jobs)
-    try:
-        # A script that was edited since may name other tasks.
-        fits = len(Indices.parse(spec) & known) == len(known)
-    except BadInput:
-        fits = False
+    fits = declared_tasks(spec, known) is not None  # A script that was edited since may name other tasks.
     throttle = parse_throttle(spec) if source.throttle is None else source.throttle
     return (spec.partition("%")[0] if fits else str(known)) + (f"%{throttle}" if throttle else "")
 

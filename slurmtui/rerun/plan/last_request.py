@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from slurmtui.model.job import Job
-from slurmtui.model.units import MEGABYTE, megabytes, parse_duration, parse_size, slurm_size, slurm_time, whole_minutes
+from slurmtui.model.units import MEGABYTE, megabytes, parse_duration, parse_size, rounded_limit, slurm_size, slurm_time
 from slurmtui.rerun.plan.remarks import Remarks
 from slurmtui.rerun.plan.task_count import stated_tasks
 from slurmtui.rerun.request.facts import Choices, Facts, Source
@@ -58,7 +58,7 @@ def chosen_values(choices: Choices) -> Expected:
     """The user's own changes, as Slurm will show them."""
     values = {name: getattr(choices, name) for name in ("time", "memory", "cpus", "gpus", "partition")}
     return Expected(
-        time_limit=60 * whole_minutes(choices.time) if choices.time else None,
+        time_limit=rounded_limit(choices.time) if choices.time else None,
         min_memory=megabytes(choices.memory) * MEGABYTE if choices.memory else None,
         partition=choices.partition or "",
         chosen=[name for name, value in values.items() if value is not None],
@@ -97,7 +97,7 @@ def expected_of_submission(source: Source, script: bytes, choices: Choices, fact
 
 def _is_time_as_stated(job: Job, stated: Sequence[Option], say: Remarks) -> bool:
     asked = _parsed(parse_duration, stated, "time")
-    if not asked or not job.time_limit or 60 * whole_minutes(asked) == job.time_limit:
+    if not asked or not job.time_limit or rounded_limit(asked) == job.time_limit:
         return True
     both = f"It ran with a limit of {minutes(job.time_limit)}, and it asks for {minutes(asked)}"
     say.ask("differs", f"{both}. Give --time {slurm_time(job.time_limit)} to keep what it had.")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 from slurmtui.model.job import Job
-from slurmtui.model.units import parse_duration, slurm_size, slurm_time, whole_minutes
+from slurmtui.model.units import parse_duration, rounded_limit, slurm_size, slurm_time
 from slurmtui.rerun.plan.array_shape import first_array_id, original_spec
 from slurmtui.rerun.plan.last_request import OTHER_MEMORY, with_earlier_choices
 from slurmtui.rerun.plan.parameters import Inputs, with_changes
@@ -270,7 +270,7 @@ def _may_have_been_set(name: str, value: str, job: Job) -> bool:
     """Today's shell must not send the job elsewhere. But a site may set these for every login."""
     if name == "SBATCH_TIMELIMIT":
         with suppress(BadInput):
-            return 60 * whole_minutes(parse_duration(value)) == job.time_limit
+            return rounded_limit(parse_duration(value)) == job.time_limit
     had = {"SBATCH_PARTITION": job.partition, "SBATCH_ACCOUNT": job.account, "SBATCH_QOS": job.qos}.get(name)
     return not had or not set(had.lower().split(",")).isdisjoint(value.lower().split(","))
 

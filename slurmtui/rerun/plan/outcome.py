@@ -37,7 +37,9 @@ def _of_settings(expected: Expected, job: Job) -> list[Difference]:
     elif wanted and has and has != wanted and "," not in job.partition:  # With several, the default is still open.
         text = f"it ran with a limit of {minutes(wanted)}, and it now gets {minutes(has)}"
         stops_it = has < wanted and "partition" not in expected.chosen
-        found.append(Difference(text + f"; choose with --time, as in --time {slurm_time(wanted)}" * stops_it, stops_it))
+        if stops_it:
+            text += f"; choose with --time, as in --time {slurm_time(wanted)}"
+        found.append(Difference(text, stops_it))
     if expected.min_memory and job.queued and job.queued.min_memory != expected.min_memory:
         found.append(Difference(f"Slurm would not set {size(expected.min_memory)} of memory"))
     return found

@@ -19,9 +19,9 @@ from slurmtui.system.text import time_or_day
 def asked_for_nodes(source: Source) -> bool:
     if any(option.name in ("nodelist", "nodefile") for option in source.work.all_options):
         return True
-    return any(job.queued and job.queued.required_nodes and not job.restarts for job in source.jobs) and (
-        "options" in source.work.doubts
-    )
+    if "options" not in source.work.doubts:
+        return False
+    return any(job.queued and job.queued.required_nodes and not job.restarts for job in source.jobs)
 
 
 def place(source: Source, jobs: Sequence[Job], choices: Choices, facts: Facts, say: Remarks) -> dict[Job, NodeChoice]:
@@ -68,9 +68,11 @@ def _other_nodes(
     suspect, lineage = set(picture.suspects), Lineage(picture)
     places = {job: NodeChoice(avoided=hostlist.compress(lineage.failed_on(job) | suspect)) for job in jobs}
     excluded = value_of(source.work.all_options, "exclude") or ""
-    for job in {places[job]: job for job in jobs}.values():
-        avoided = hostlist.expand(places[job].avoided + ("" if "/" in excluded else f",{excluded}"))
-        _check_room(*_room_needed(job, edited or source.work.all_options, choices), set(avoided), picture, say)
+    one_job_for_each = {choice: job for job, choice in places.items()}
+    for choice, job in one_job_for_each.items():
+        avoided = hostlist.expand(choice.avoided + ("" if "/" in excluded else f",{excluded}"))  # Not a file's name.
+        partitions, count = _room_needed(job, edited or source.work.all_options, choices)
+        _check_room(partitions, count, set(avoided), picture, say)
     return places
 
 

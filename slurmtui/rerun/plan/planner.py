@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from slurmtui.model.ids import JobRef, brief_ids, compact_ids
 from slurmtui.model.job import Job
-from slurmtui.model.units import whole_minutes
+from slurmtui.model.units import rounded_limit
 from slurmtui.rerun.plan.arrays import FEW_TASKS
 from slurmtui.rerun.plan.dependents import waiting_on
 from slurmtui.rerun.plan.in_order import in_order, with_dependency
@@ -166,7 +166,7 @@ def _is_as_exact_with_no_edit(source: Source, choices: Choices, facts: Facts) ->
 def _note_changes(source: Source, choices: Choices, say: Remarks) -> None:
     job = source.jobs[0]
     if choices.time:
-        say.change("time", job.time_limit and minutes(job.time_limit), minutes(60 * whole_minutes(choices.time)))
+        say.change("time", job.time_limit and minutes(job.time_limit), minutes(rounded_limit(choices.time)))
     if choices.memory:
         say.change("memory", job.memory_per_node and size(job.memory_per_node), size(choices.memory))
     if choices.cpus:

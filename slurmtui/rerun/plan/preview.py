@@ -24,7 +24,8 @@ def _commands(order: Order) -> Iterator[str]:
     prefix = str(order.jobs[0].base)
     after = ",".join(f"{term.kind}:RERUN_OF_{term.id}" for term in order.source.after.terms)
     if submit := order.submit:
-        call = submit.call(None, ",".join(filter(None, (after, "afterany:PREVIOUS" * submit.waits_for_previous))))
+        previous = "afterany:PREVIOUS" if submit.waits_for_previous else ""
+        call = submit.call(None, ",".join(filter(None, (after, previous))))
         words = shlex.join(Hider({**submit.environment, **submit.record.secrets}).words(call.arguments))
         yield f"cd {shlex.quote(call.folder)} && sbatch {words}" + (" < COPY_OF_SCRIPT" if call.stdin else "")
         if not submit.held:
@@ -91,8 +92,8 @@ def describe(plan: Plan) -> list[tuple[str, str]]:
     lines += [("concern", concern.text) for concern in plan.concerns]
     lines += [("refusal", f"Left out: {text}.") for text in plan.refusals]
     lines += [("change", text) for text in changes_in_words(plan)]
-    sources = {order.source.row.key: order.source for order in plan.orders}
-    for line in [line for source in list(sources.values())[:1] for line in script_diff(source)]:
-        lines.append(({"+": "added", "-": "removed"}.get(line[:1], "diff"), line))
+    if plan.orders:
+        kinds = {"+": "added", "-": "removed"}
+        lines += [(kinds.get(line[:1], "diff"), line) for line in script_diff(plan.orders[0].source)]
     lines += [("note", text) for text in plan.notes]
     return lines + [("command", line) for line in commands(plan._replace(orders=plan.orders[:20]))]

@@ -30,7 +30,8 @@ def requeue_can_give(source: Source, choices: Choices, facts: Facts) -> bool:
         (choices.script == "original" or not work.edited)
         and choices.options in (None, work.options)
         and choices.arguments in (None, work.arguments)
-        and choices.cpus is choices.gpus is None
+        and choices.cpus is None
+        and choices.gpus is None
         and not choices.variables
         and not choices.parameters
         and not is_spoilt_by_edits(work.all_options)

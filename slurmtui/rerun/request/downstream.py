@@ -40,14 +40,12 @@ def downstream_of(failed: Sequence[Job], picture: Picture, owners_cancels: bool 
         terms = pipelines.waits.get(base, Dependency()).terms
         awaited = [(term, going.get(pipelines.origin(term.base), [])) for term in terms if term.kind in NEEDS_SUCCESS]
         tasks = [(term, Indices.union(job.indices for job in jobs)) for term, jobs in awaited if jobs]
-        own = [
-            job
-            for job in picture.by_key[str(base)].jobs
-            if job.attempt not in named and is_left_undone(job, picture)
-            if (owners_cancels or job.cancelled_by is None) and any(_follows(job, *each) for each in tasks)
-        ]
-        found += own
-        going[pipelines.origin(base)] += own
+        for job in picture.by_key[str(base)].jobs:
+            if job.attempt in named or not is_left_undone(job, picture):
+                continue
+            if (owners_cancels or job.cancelled_by is None) and any(_follows(job, *each) for each in tasks):
+                found.append(job)
+                going[pipelines.origin(base)].append(job)
     return found
 
 

@@ -1,9 +1,10 @@
 """What a rerun's record holds: enough for a later start to finish it, and for a later rerun to build on it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from slurmtui.model.job import Tres
+from slurmtui.store.files import Json
 from slurmtui.store.records import Rerun, Submission, load
 
 
@@ -51,7 +52,7 @@ class Steps(NamedTuple):
     failed_on: Mapping[str, str] = {}
     pins: Mapping[str, str] = {}
 
-    def stored(self) -> dict[str, Any]:
+    def stored(self) -> Json:
         stored = self._asdict() | {"expected": self.expected._asdict()}
         del stored["submission"]
         if self.submission:

@@ -6,7 +6,7 @@ from slurmtui.causes.forms import COMPLAINT, NAMED
 from slurmtui.causes.rule import Rule
 
 
-class Place(NamedTuple):
+class RawLine(NamedTuple):
     raw: bytes
     offset: int
 
@@ -25,9 +25,9 @@ class Mark(NamedTuple):
     chatter: int
     sign_offs: int
     recoveries: int
-    above: tuple[Place, ...] = ()  # The last few lines of chatter, since the last work.
-    heading: Place | None = None  # The banner that it stands under.
-    frames: tuple[Place, ...] = ()  # Of its Python traceback, innermost last.
+    above: tuple[RawLine, ...] = ()  # The last few lines of chatter, since the last work.
+    heading: RawLine | None = None  # The banner that it stands under.
+    frames: tuple[RawLine, ...] = ()  # Of its Python traceback, innermost last.
     in_child: bool = False  # Raised in a worker process, which the program may have outlived.
 
     @property
@@ -48,7 +48,7 @@ class Scan:
         self.chatter = 0
         self.sign_offs = 0
         self.recoveries = 0
-        self.last_words: Place | None = None  # The last line of work or chatter.
+        self.last_words: RawLine | None = None  # The last line of work or chatter.
         self.ends_in_work = False
 
     @property

@@ -2,7 +2,7 @@
 
 from slurmtui.causes.activity import Kind
 from slurmtui.causes.forms import CALLER, CAUSED_BY, COMPLAINT, NAMED, OPENING, WARNING
-from slurmtui.causes.marks import Mark, Place, Scan
+from slurmtui.causes.marks import Mark, RawLine, Scan
 from slurmtui.causes.rule import CUSTOM, ECHO, FATAL, FIRM, HINT, SETUP, SOFT, STAGE, SYMPTOM, VAGUE, WRAPPER, compiled
 from slurmtui.causes.statements import QUIET, Statement, as_exception
 from slurmtui.causes.tracebacks import Traceback, Tracebacks
@@ -17,7 +17,7 @@ _REPORT = r"^[\w /-]{1,30}: |\d\d:\d\d|0x|^[-#=]|Job "
 _GLUED = r"\S[A-Z][a-z]\w{0,40}(?:Error|Exception): "
 
 
-class Reader:
+class ErrorReader:
     def __init__(self) -> None:
         self.found = Scan()
         self.expecting = False  # The next line may be source code or a message, however much it looks like work.
@@ -26,11 +26,11 @@ class Reader:
         self._tracebacks = Tracebacks()
         self._chain = ""
         self._banner: Mark | None = None  # One that still waits for its message.
-        self._above: list[Place] = []
+        self._above: list[RawLine] = []
         self._work_above = 0
         self._work_at_stage = -1  # The count of work when a workflow manager last named a part that failed.
 
-    def take(self, said: Statement, place: Place, row: int) -> None:
+    def take(self, said: Statement, place: RawLine, row: int) -> None:
         last = self._last if self._last_row == row - 1 else QUIET
         self._last, self._last_row = said, row
         if said.kind is Kind.CHAIN:
@@ -44,7 +44,7 @@ class Reader:
         elif not (self._banner and self._took_for_banner(self._banner, said, place, row)):
             self._count(said, place, row, last)
 
-    def _took_for_traceback(self, said: Statement, place: Place, row: int) -> bool:
+    def _took_for_traceback(self, said: Statement, place: RawLine, row: int) -> bool:
         traceback = self._tracebacks.of(place)
         if traceback is None:
             return False
@@ -58,7 +58,7 @@ class Reader:
             self._tracebacks.close(place)  # It was only a dump of the stack.
         return False
 
-    def _end_traceback(self, traceback: Traceback, said: Statement, place: Place, row: int) -> None:
+    def _end_traceback(self, traceback: Traceback, said: Statement, place: RawLine, row: int) -> None:
         if traceback.ignored:
             return
         rule = said.rule or NAMED
@@ -69,7 +69,7 @@ class Reader:
         mark = self._mark(said._replace(rule=rule), place, row)
         self._add(mark._replace(frames=tuple(traceback.frames), in_child=traceback.in_child), said.banner)
 
-    def _took_for_banner(self, banner: Mark, said: Statement, place: Place, row: int) -> bool:
+    def _took_for_banner(self, banner: Mark, said: Statement, place: RawLine, row: int) -> bool:
         """The first line with words under a banner is its message."""
         if row - banner.row > _BANNER_LINES or (said.kind is Kind.WORK and banner.rule.grip == SOFT):
             self._banner = None
@@ -84,7 +84,7 @@ class Reader:
         self._put_under(banner, said, place, row)
         return True
 
-    def _put_under(self, banner: Mark, said: Statement, place: Place, row: int) -> None:
+    def _put_under(self, banner: Mark, said: Statement, place: RawLine, row: int) -> None:
         self.found.marks.pop()
         known = said.rule is not None and said.rule.cause not in ("none", "exception")
         rule = said.rule if said.rule and known else banner.rule
@@ -94,12 +94,12 @@ class Reader:
         # R prints the same lines for an error that try() has caught.
         by_r = banner.form is OPENING and compiled(r"Error in (?!routine |user input)|Caused by").match(banner.text)
         rule = rule._replace(rank=rank, grip=SOFT if by_r else max(banner.rule.grip, FIRM))
-        heading = Place(banner.raw, banner.offset)
+        heading = RawLine(banner.raw, banner.offset)
         form = NAMED if banner.form is OPENING else banner.form
         mark = self._mark(Statement(Kind.ERROR, said.text, rule, form), place, row)
         self._add(mark._replace(heading=heading, frames=banner.frames or (heading,), in_child=banner.in_child), False)
 
-    def _count(self, said: Statement, place: Place, row: int, last: Statement) -> None:
+    def _count(self, said: Statement, place: RawLine, row: int, last: Statement) -> None:
         found = self.found
         self.expecting = self._quotes_output()
         if said.rule is COMPLAINT and (said.indented or last.form is WARNING):
@@ -119,7 +119,7 @@ class Reader:
             found.recoveries += said.kind is Kind.RECOVERY
             found.last_words, found.ends_in_work = place, True
 
-    def _count_error(self, said: Statement, place: Place, row: int) -> None:
+    def _count_error(self, said: Statement, place: RawLine, row: int) -> None:
         mark = self._mark(said, place, row)
         if said.form is CALLER and mark.above and not self._error_is_open():
             raw, offset = mark.above[-1]
@@ -134,7 +134,7 @@ class Reader:
         """A workflow manager shows the output of the part that failed, indented."""
         return self._work_at_stage == self.found.work
 
-    def _belongs_to_error(self, said: Statement, place: Place, last: Statement) -> bool:
+    def _belongs_to_error(self, said: Statement, place: RawLine, last: Statement) -> bool:
         """Whether what looks like work is the rest of a message, or a bar that is drawn once more as it closes."""
         if said.kind is Kind.BAR:
             return self._error_is_open() and place.raw.count(b"\r") <= 1 and b"100%" not in place.raw
@@ -142,13 +142,13 @@ class Reader:
             return False
         return (last.rule is not None and last.rule.rank >= VAGUE and said.kind is Kind.WORK) or self._quotes_output()
 
-    def _remember(self, place: Place) -> None:
+    def _remember(self, place: RawLine) -> None:
         if self._work_above != self.found.work:
             self._above, self._work_above = [], self.found.work
         self._above.append(place)
         self.found.last_words, self.found.ends_in_work = place, False
 
-    def _mark(self, said: Statement, place: Place, row: int) -> Mark:
+    def _mark(self, said: Statement, place: RawLine, row: int) -> Mark:
         found = self.found
         above = tuple(self._above[-_LINES_ABOVE:]) if self._work_above == found.work else ()
         counts = found.work, found.chatter, found.sign_offs, found.recoveries

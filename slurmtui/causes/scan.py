@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from slurmtui.causes.activity import Kind
 from slurmtui.causes.forms import NAMED
-from slurmtui.causes.marks import Place, Scan
+from slurmtui.causes.marks import RawLine, Scan
 from slurmtui.causes.prefixes import readable
-from slurmtui.causes.reader import Reader
+from slurmtui.causes.reader import ErrorReader
 from slurmtui.causes.rule import CUSTOM, FATAL, Rule, shape
 from slurmtui.causes.statements import QUIET, Statement, classify
 from slurmtui.logs.files import Log
@@ -19,16 +19,16 @@ CustomRules = Sequence[tuple[re.Pattern[str], str, str]]  # Pattern, cause and s
 
 
 def scan(log: Log, start: int, length: int, custom: CustomRules) -> Scan:
-    reader = Reader()
+    reader = ErrorReader()
     found, last_work = reader.found, None
     for row, (offset, raw, said) in enumerate(_statements(log, start, length, custom)):
         if said.kind is Kind.WORK and not reader.expecting:
             found.work += 1  # Most lines, so they are spared the call.
             last_work = raw, offset
         elif said.kind is not Kind.QUIET or reader.expecting:
-            reader.take(said, Place(raw, offset), row)
+            reader.take(said, RawLine(raw, offset), row)
     if last_work and (found.last_words is None or found.last_words.offset < last_work[1]):
-        found.last_words, found.ends_in_work = Place(*last_work), True
+        found.last_words, found.ends_in_work = RawLine(*last_work), True
     return found
 
 

@@ -4,7 +4,7 @@ import re
 
 from slurmtui.causes.activity import Kind
 from slurmtui.causes.finding import SourceLine
-from slurmtui.causes.marks import Place
+from slurmtui.causes.marks import RawLine
 from slurmtui.causes.prefixes import readable
 from slurmtui.causes.rule import FATAL, FIRM, HINT, SOFT, VAGUE, compiled
 from slurmtui.causes.statements import Statement
@@ -32,9 +32,9 @@ class Traceback:
         self.grip = FIRM if logged else FATAL
         self.in_child = False
         self.spawning = False  # It was starting another program.
-        self.frames: list[Place] = []
+        self.frames: list[RawLine] = []
 
-    def add(self, said: Statement, place: Place) -> None:
+    def add(self, said: Statement, place: RawLine) -> None:
         text = said.text.rstrip(" │")
         if not self.frames:
             self.in_child = text.endswith(_CHILD_ENTRIES)
@@ -53,7 +53,7 @@ class Tracebacks:
     def __init__(self) -> None:
         self.open: dict[bytes, Traceback] = {}
 
-    def follow(self, said: Statement, place: Place, above: Statement) -> None:
+    def follow(self, said: Statement, place: RawLine, above: Statement) -> None:
         rank = _rank(place)
         if said.kind is Kind.TRACEBACK:
             self.open[rank] = Traceback(above)
@@ -66,21 +66,21 @@ class Tracebacks:
                 return
         self.open[rank].add(said, place)
 
-    def of(self, place: Place) -> Traceback | None:
+    def of(self, place: RawLine) -> Traceback | None:
         return self.open.get(_rank(place))
 
-    def close(self, place: Place) -> None:
+    def close(self, place: RawLine) -> None:
         self.open.pop(_rank(place), None)
 
 
-def _rank(place: Place) -> bytes:
+def _rank(place: RawLine) -> bytes:
     if place.raw[:1] not in b"[ 0123456789":
         return b""
     found = _RANK.match(place.raw)
     return found[0].strip() if found else b""
 
 
-def users_frame(frames: tuple[Place, ...]) -> SourceLine | None:
+def users_frame(frames: tuple[RawLine, ...]) -> SourceLine | None:
     """The innermost frame that is in neither an installed package nor the standard library."""
     for raw, offset in reversed(frames):
         found = compiled(_FRAME).search(readable(raw))

@@ -31,7 +31,7 @@ _NAME = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
 _MOST_CLUSTERS = 32
 
 
-class Share(NamedTuple):
+class ClusterShare(NamedTuple):
     """A cluster, and those of a command's ids and folders that are its own. The ids are bare."""
 
     session: Session
@@ -44,7 +44,7 @@ def open_shares(
     words: Sequence[str] = (),
     history: float | None = 0,
     to_load: str = "slurmtui.session.session",
-) -> list[Share]:
+) -> list[ClusterShare]:
     """With no words, every cluster that was asked for. Otherwise only those that the words name jobs of.
 
     The module `to_load` is imported while ssh logs in.
@@ -52,16 +52,16 @@ def open_shares(
     if args.demo:
         if args.clusters or args.host:
             raise BadInput("--demo is one simulated cluster, so it takes no -M or --host")
-        return [Share(open_session(stack, True, args.user, history), list(words))]
+        return [ClusterShare(open_session(stack, True, args.user, history), list(words))]
     clusters = _Clusters(stack, args, history, to_load)
-    shares = _share_out(clusters, words) if words else [Share(session, []) for session in clusters.asked_for]
+    shares = _share_out(clusters, words) if words else [ClusterShare(session, []) for session in clusters.asked_for]
     for session in clusters.opened:
         if clusters.needs_naming(session):
             session.id_suffix = f"@{session.label}"
     return shares
 
 
-def on_each(shares: Sequence[Share], work: Callable[[Session, list[str]], Result]) -> tuple[list[Result], int]:
+def on_each(shares: Sequence[ClusterShare], work: Callable[[Session, list[str]], Result]) -> tuple[list[Result], int]:
     """Work on all side by side. A cluster that fails is named, and gives the status, while the others go on."""
     if len(shares) == 1:
         return [work(*shares[0])], 0
@@ -78,7 +78,7 @@ def on_each(shares: Sequence[Share], work: Callable[[Session, list[str]], Result
     return results, max((each.status for each in errors), default=0)
 
 
-def in_turn(shares: Sequence[Share], work: Callable[[Session, list[str]], int]) -> int:
+def in_turn(shares: Sequence[ClusterShare], work: Callable[[Session, list[str]], int]) -> int:
     """For work that may ask the user, and returns a status. A refusal on one cluster does not stop the next."""
     if len(shares) == 1:
         return work(*shares[0])
@@ -280,7 +280,7 @@ def _choices(ref: JobRef, sessions: Sequence[Session]) -> str:
     return " or ".join(f"{ref.bare}@{session.label}" for session in sessions)
 
 
-def _share_out(clusters: _Clusters, words: Sequence[str]) -> list[Share]:
+def _share_out(clusters: _Clusters, words: Sequence[str]) -> list[ClusterShare]:
     asked_for = clusters.asked_for
     folders = [word for word in words if _names_a_folder(word, asked_for)]
     refs = parse_refs(id_text([word for word in words if word not in folders]))
@@ -293,7 +293,7 @@ def _share_out(clusters: _Clusters, words: Sequence[str]) -> list[Share]:
         shares.setdefault(_home_of_folder(folder, asked_for), []).append(folder)
     for ref in refs:
         shares.setdefault(by_suffix[ref.cluster] if ref.cluster else homes[ref], []).append(ref.bare)
-    return [Share(*each) for each in shares.items()]
+    return [ClusterShare(*each) for each in shares.items()]
 
 
 def _names_a_folder(word: str, sessions: Sequence[Session]) -> bool:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from slurmtui.model.site import Site
     from slurmtui.session.session import Session
 
-Line = tuple[str, str]  # A label, or none to say what the line before means.
+Fact = tuple[str, str]  # A label, or none to say what the line before means.
 
 _PRIVATE = {
     "jobs": "Other users' jobs are hidden: --user and the other jobs on a node show nothing.",
@@ -94,7 +94,7 @@ class _Examination:
         self._demo = demo
         self.status = 0
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[Fact]:
         from importlib.metadata import version
 
         from slurmtui.store.location import state_root
@@ -128,7 +128,7 @@ class _Examination:
         self._stack.callback(cluster.close)
         return Session(cluster, Settings())
 
-    def _settings(self) -> Iterator[Line]:
+    def _settings(self) -> Iterator[Fact]:
         from slurmtui.settings.load import load_settings
         from slurmtui.settings.places import settings_files
 
@@ -140,7 +140,7 @@ class _Examination:
         except SlurmtuiError as error:
             yield self._problem("", error)
 
-    def _state(self, session: "Session") -> Iterator[Line]:
+    def _state(self, session: "Session") -> Iterator[Fact]:
         path = nearest = session.store.folder.path
         yield "state", path
         while not os.path.lexists(nearest):
@@ -148,7 +148,7 @@ class _Examination:
         if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK)):
             yield self._problem("", SlurmtuiError(f"{nearest} cannot be written, so nothing is remembered or rerun"))
 
-    def _accounting(self, cluster: "Cluster", site: "Site") -> Iterator[Line]:
+    def _accounting(self, cluster: "Cluster", site: "Site") -> Iterator[Fact]:
         try:
             if not site.accounting:
                 raise NoAccounting
@@ -163,12 +163,12 @@ class _Examination:
             yield "accounting", "yes"
             yield "", "An ended job is found by its id, however old."
 
-    def _problem(self, label: str, error: SlurmtuiError) -> Line:
+    def _problem(self, label: str, error: SlurmtuiError) -> Fact:
         self.status = max(self.status, error.status)
         return label, f"PROBLEM: {error}"
 
 
-def _offers(site: "Site") -> Iterator[Line]:
+def _offers(site: "Site") -> Iterator[Fact]:
     if site.accounting and site.version >= "24.05":
         yield "log paths", "stored"
         yield "", "An old job's logs are found from its record."

@@ -111,11 +111,11 @@ def _waiter(session: "Session", named: list[str], args: "Namespace", alone: bool
         return None
 
     from slurmtui.cli.folders import add_results
-    from slurmtui.waiting.waiter import Waiter, Wish
+    from slurmtui.waiting.waiter import Waiter, WaitOptions
 
     add_results(session, (), {ref.number for ref in refs if ref.number < 0})
 
-    wish = Wish(
+    options = WaitOptions(
         refs,
         matches=_matcher(args),
         fail_fast=args.fail_fast,
@@ -128,7 +128,7 @@ def _waiter(session: "Session", named: list[str], args: "Namespace", alone: bool
         nodes=args.nodes or "same",
         state_only=args.state_only,
     )
-    return Waiter(session, wish, alone)
+    return Waiter(session, options, alone)
 
 
 def _matcher(args: "Namespace") -> "Callable[[Job], bool] | None":

@@ -10,7 +10,7 @@ from itertools import groupby
 from signal import Signals
 
 from slurmtui.demo import story
-from slurmtui.demo.runs import Run, runs_of
+from slurmtui.demo.runs import SimulatedJob, runs_of
 from slurmtui.demo.scheduler import Scheduler
 from slurmtui.model.cluster import JobForgotten, Pin, Sbatch, StoredEnvironment
 from slurmtui.model.ids import parse_refs
@@ -192,7 +192,7 @@ class DemoCluster:
                 raise Refused("Requested time limit is invalid (missing or exceeds some limit)")
             return Trial(run.tres.cpus, run.job.partition)
 
-    def _runs_of(self, call: Sbatch, base: int) -> list[Run]:
+    def _runs_of(self, call: Sbatch, base: int) -> list[SimulatedJob]:
         try:
             return runs_of(call, base, self._scheduler.now)
         except (BadInput, ValueError) as error:
@@ -202,7 +202,7 @@ class DemoCluster:
         return None
 
     def requeue_held(self, ids: Sequence[str]) -> None:
-        def requeue(run: Run) -> None:
+        def requeue(run: SimulatedJob) -> None:
             if run.job.pending:
                 raise Refused(f"Job is pending execution for job {run.job.id}")
             if not run.queued.requeueable:
@@ -212,7 +212,7 @@ class DemoCluster:
         self._change(("scontrol", "requeuehold"), ids, requeue)
 
     def update(self, ids: Sequence[str], fields: Mapping[str, str]) -> None:
-        def update(run: Run) -> None:
+        def update(run: SimulatedJob) -> None:
             for name, value in fields.items():
                 run.update(name, value, self._scheduler.now)
 
@@ -249,14 +249,14 @@ class DemoCluster:
             self._runs[:] = [r for r in self._runs if not (r.in_range and r.job.ended and r.job.base in waiting)]
             self._scheduler.schedule()
 
-    def _signal(self, run: Run, signal: Signals) -> None:
+    def _signal(self, run: SimulatedJob, signal: Signals) -> None:
         if signal in (Signals.SIGINT, Signals.SIGTERM, Signals.SIGKILL):
             self._scheduler.end(run, "FAILED", self._scheduler.now, f"Stopped by {signal.name}\n")
             run.change(exit=Exit(signal=signal.value))
         else:
             run.write_log(self._scheduler.now, f"Got {signal.name}: saving a checkpoint\n")
 
-    def _change(self, words: Sequence[str], ids: Sequence[str], action: Callable[[Run], None]) -> None:
+    def _change(self, words: Sequence[str], ids: Sequence[str], action: Callable[[SimulatedJob], None]) -> None:
         """Go on past a refusal, as Slurm does."""
         with self._call(*words, ",".join(ids)):
             refusals: list[Refused] = []
@@ -275,11 +275,11 @@ class DemoCluster:
             if refusals:
                 raise refusals[0]
 
-    def _named(self, job_id: str) -> list[Run]:
+    def _named(self, job_id: str) -> list[SimulatedJob]:
         return [run for ref in parse_refs(job_id) for run in self._runs if ref.pick([run.job])]
 
 
-def _records(runs: Iterable[Run]) -> Iterator[tuple[Run, Job]]:
+def _records(runs: Iterable[SimulatedJob]) -> Iterator[tuple[SimulatedJob, Job]]:
     """Fold the tasks that share a record into one range."""
     ordered = sorted(runs, key=lambda run: (run.job.base, run.in_range))
     for _, group in groupby(ordered, key=lambda run: run.job.base if run.in_range else run):
@@ -290,11 +290,11 @@ def _records(runs: Iterable[Run]) -> Iterator[tuple[Run, Job]]:
         yield first, job
 
 
-def _gpu_percent(run: Run) -> int:
+def _gpu_percent(run: SimulatedJob) -> int:
     return 0 if run.program.silent_after else 88 + run.job.raw_id % 11
 
 
-def _steps(run: Run, now: float) -> list[Step]:
+def _steps(run: SimulatedJob, now: float) -> list[Step]:
     job = run.job
     if job.start is None:
         return []

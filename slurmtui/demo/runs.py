@@ -21,7 +21,7 @@ _MAX_ARRAY_SIZE = 1001  # Slurm's default.
 
 
 @dataclass(eq=False)
-class Run:
+class SimulatedJob:
     job: Job
     queued: Queued
     script: bytes
@@ -127,7 +127,7 @@ class Run:
                 raise Refused(f"Update of this parameter is not supported: {name}={value}")
 
 
-def runs_of(call: Sbatch, base: int, now: int) -> list[Run]:
+def runs_of(call: Sbatch, base: int, now: int) -> list[SimulatedJob]:
     """The job that a call of sbatch asks for, or each of its tasks."""
     given, rest = split_options(call.arguments)
     path = os.path.join(call.folder, rest[0]) if rest and rest[0] != "/dev/stdin" else ""
@@ -168,7 +168,7 @@ def runs_of(call: Sbatch, base: int, now: int) -> list[Run]:
     if tasks and tasks[-1] >= _MAX_ARRAY_SIZE:
         raise Refused("Batch job submission failed: Invalid job array specification")
     excluded = _node_list(asked.get("exclude", ""))
-    run = Run(job, queued, script, dict(call.environment), each_node, count, excluded, eligible=now + 2)
+    run = SimulatedJob(job, queued, script, dict(call.environment), each_node, count, excluded, eligible=now + 2)
     return [replace(run, job=job.task(index), in_range=True) for index in tasks] or [run]
 
 

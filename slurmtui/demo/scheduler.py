@@ -4,7 +4,7 @@ import time
 from itertools import count
 
 from slurmtui.demo import programs, story
-from slurmtui.demo.runs import Run, runs_of
+from slurmtui.demo.runs import SimulatedJob, runs_of
 from slurmtui.model.cluster import Sbatch
 from slurmtui.model.hostlist import compress, expand
 from slurmtui.model.job import Exit, Job, Tres
@@ -14,7 +14,7 @@ class Scheduler:
     def __init__(self, folder: str, now: int) -> None:
         self.folder = folder
         self.now = self._began = now
-        self.runs: list[Run] = []
+        self.runs: list[SimulatedJob] = []
         self.earlier_attempts: list[Job] = []
         self.ids = count(story.FIRST_FREE_ID)
         story.write_files(folder, now)
@@ -22,7 +22,7 @@ class Scheduler:
             self._replay(entry)
         self.schedule()
 
-    def _replay(self, entry: story.Entry) -> None:
+    def _replay(self, entry: story.PastSubmission) -> None:
         submitted = self.now - entry.age
         words = (f"{entry.name}.sh", *entry.arguments.split())
         runs = runs_of(Sbatch(words, self.folder, story.ENVIRONMENT), entry.id, submitted)
@@ -46,7 +46,7 @@ class Scheduler:
         for run in self.running():
             run.write_log(self.now)
 
-    def running(self) -> list[Run]:
+    def running(self) -> list[SimulatedJob]:
         return [run for run in self.runs if run.job.running]
 
     def allocated(self, node: str) -> Tres:
@@ -68,7 +68,7 @@ class Scheduler:
                 ends = [other.queued.expected_end or 0 for other in rivals]
                 run.note(reason="Resources", estimated_start=max(ends, default=None))
 
-    def _obstacle(self, run: Run) -> str:
+    def _obstacle(self, run: SimulatedJob) -> str:
         job = run.job
         if run.queued.reason == "DependencyNeverSatisfied":  # As in Slurm, only a new dependency lifts this.
             return run.queued.reason
@@ -100,7 +100,7 @@ class Scheduler:
                     terms.append(f"{kind}:{each}(failed)")
         return ",".join(terms)
 
-    def _place(self, run: Run) -> str:
+    def _place(self, run: SimulatedJob) -> str:
         names = expand(run.queued.required_nodes) or story.NODES
         nodes = [story.NODES[name] for name in names if name not in expand(run.excluded)]
         loads = {n.name: self.allocated(n.name) for n in nodes if n.in_service and run.job.partition in n.partitions}
@@ -113,13 +113,13 @@ class Scheduler:
         ]
         return compress(free[: run.node_count]) if len(free) >= run.node_count else ""
 
-    def split(self, run: Run) -> None:
+    def split(self, run: SimulatedJob) -> None:
         """Give a task its own record. The last one keeps the array's id."""
         was_in_range, run.in_range = run.in_range, False
         if was_in_range and any(other.in_range and other.job.base == run.job.base for other in self.runs):
             run.change(raw_id=next(self.ids))
 
-    def _start(self, run: Run, nodes: str, at: int) -> None:
+    def _start(self, run: SimulatedJob, nodes: str, at: int) -> None:
         self.split(run)
         run.program = (programs.first_run if run.job.submit < self._began else programs.rerun)(run.job)
         run.change(state="RUNNING", start=at, node_list=nodes)
@@ -127,7 +127,7 @@ class Scheduler:
         run.note(expected_end=at + (run.job.time_limit or 0))
         run.open_log(self.folder)
 
-    def _finish(self, run: Run) -> None:
+    def _finish(self, run: SimulatedJob) -> None:
         program = run.program
         if run.due < (run.job.start or 0) + program.seconds:
             self.end(run, "TIMEOUT", run.due, _killed(run, run.due, " DUE TO TIME LIMIT"))
@@ -136,17 +136,17 @@ class Scheduler:
         self.end(run, "FAILED" if program.exit.bad else "COMPLETED", run.due, ending)
         run.change(exit=program.exit, step_exit=program.step_exit)
 
-    def cancel(self, run: Run, at: int) -> None:
+    def cancel(self, run: SimulatedJob, at: int) -> None:
         self.end(run, "CANCELLED", at, _killed(run, at))
         run.change(cancelled_by=story.UID)
 
-    def end(self, run: Run, state: str, at: int, ending: str) -> None:
+    def end(self, run: SimulatedJob, state: str, at: int, ending: str) -> None:
         if run.job.running:
             run.write_log(at, ending)
         run.change(state=state, end=at, elapsed=at - (run.job.start or at))
         run.note(held=False, reason="", expected_end=None, estimated_start=None)
 
-    def requeue_held(self, run: Run) -> None:
+    def requeue_held(self, run: SimulatedJob) -> None:
         if run.job.running:
             self.cancel(run, self.now)
         job = run.job
@@ -157,6 +157,6 @@ class Scheduler:
         run.eligible = self.now + 2
 
 
-def _killed(run: Run, at: int, why: str = "") -> str:
+def _killed(run: SimulatedJob, at: int, why: str = "") -> str:
     when = time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(at))
     return f"slurmstepd: error: *** JOB {run.job.raw_id} ON {run.queued.batch_host} CANCELLED AT {when}{why} ***\n"

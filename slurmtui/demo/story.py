@@ -31,7 +31,7 @@ NEIGHBOURS = {
 FIRST_FREE_ID = 4830
 
 
-class Entry(NamedTuple):
+class PastSubmission(NamedTuple):
     """A submission from before the demo began."""
 
     id: int
@@ -59,24 +59,28 @@ def _on(nodes: str) -> tuple[tuple[int, str], ...]:
     return ((20, nodes),)
 
 
-def _train(id_: int, age: int, arguments: str, node: str) -> Entry:
-    return Entry(id_, "train", age, f"{_ONE_GPU} -t 4:00:00", 'python train.py "$@"', _on(node), arguments=arguments)
+def _train(id_: int, age: int, arguments: str, node: str) -> PastSubmission:
+    return PastSubmission(
+        id_, "train", age, f"{_ONE_GPU} -t 4:00:00", 'python train.py "$@"', _on(node), arguments=arguments
+    )
 
 
 ENTRIES = (
-    Entry(4702, "dedup", 3 * DAY + HOUR, _CPU, "python dedup.py data/raw", _on("cpu02")),
-    Entry(4790, "pretrain", 29 * HOUR, f"{_WHOLE_NODES} -N2 -t 1-0", "python pretrain.py", _on("gpu[09-10]")),
-    Entry(4791, "export", 29 * HOUR - 40, f"{_CPU} --dependency=afterok:4790", "python export.py checkpoints/last"),
-    Entry(4795, "fetch", 9 * HOUR, _CPU, "python fetch.py --split train", _on("cpu01")),
-    Entry(4797, "tokenize", 8 * HOUR, _CPU, "python tokenize_shards.py data/raw", _on("cpu02")),
-    Entry(4803, "baseline", 6 * HOUR, f"{_ONE_GPU} -t 4:00:00", "python train.py", _on("gpu07"), 18 * MINUTE),
+    PastSubmission(4702, "dedup", 3 * DAY + HOUR, _CPU, "python dedup.py data/raw", _on("cpu02")),
+    PastSubmission(4790, "pretrain", 29 * HOUR, f"{_WHOLE_NODES} -N2 -t 1-0", "python pretrain.py", _on("gpu[09-10]")),
+    PastSubmission(
+        4791, "export", 29 * HOUR - 40, f"{_CPU} --dependency=afterok:4790", "python export.py checkpoints/last"
+    ),
+    PastSubmission(4795, "fetch", 9 * HOUR, _CPU, "python fetch.py --split train", _on("cpu01")),
+    PastSubmission(4797, "tokenize", 8 * HOUR, _CPU, "python tokenize_shards.py data/raw", _on("cpu02")),
+    PastSubmission(4803, "baseline", 6 * HOUR, f"{_ONE_GPU} -t 4:00:00", "python train.py", _on("gpu07"), 18 * MINUTE),
     _train(4804, 6 * HOUR - 60, "--lr 0.01 --bs 128", "gpu01"),
     _train(4805, 6 * HOUR - 61, "--lr 0.03 --bs 128", "gpu01"),
     _train(4806, 6 * HOUR - 62, "--lr 0.1 --bs 128", "gpu08"),
     _train(4807, 6 * HOUR - 63, "--lr 0.3 --bs 128", "gpu08"),
-    Entry(4808, "report", 3 * HOUR, _CPU, "bash upload.sh\necho Done.", _on("cpu01")),
+    PastSubmission(4808, "report", 3 * HOUR, _CPU, "bash upload.sh\necho Done.", _on("cpu01")),
     _train(4809, 3 * HOUR - 60, "--lr 1 --bs 128", "gpu07"),
-    Entry(
+    PastSubmission(
         4812,
         "sweep",
         8230,
@@ -87,10 +91,14 @@ ENTRIES = (
     _train(4813, 2 * HOUR, "--lr 0.1 --bs 64", "gpu01"),
     _train(4814, 2 * HOUR - 1, "--lr 0.1 --bs 32", "gpu07"),
     _train(4815, 2 * HOUR - 2, "--lr 3 --bs 64", "gpu08"),
-    Entry(4816, "embed", 80 * MINUTE + 40, f"{_ONE_GPU} -t 12:00:00", "python embed.py data/shards", _on("gpu08")),
-    Entry(4820, "finetune", 63 * MINUTE, f"{_WHOLE_NODES} -N4 -t 360 {_FINETUNE_LOG}", "./sft.py", _on("gpu[03-06]")),
-    Entry(4821, "eval", 62 * MINUTE, f"{_ONE_GPU} -t 60 --dependency=afterok:4820", "python evaluate.py"),
-    Entry(4826, "ablation", 25 * MINUTE, f"{_WHOLE_NODES} -N6 -t 3:00:00", "python pretrain.py --no-rope"),
+    PastSubmission(
+        4816, "embed", 80 * MINUTE + 40, f"{_ONE_GPU} -t 12:00:00", "python embed.py data/shards", _on("gpu08")
+    ),
+    PastSubmission(
+        4820, "finetune", 63 * MINUTE, f"{_WHOLE_NODES} -N4 -t 360 {_FINETUNE_LOG}", "./sft.py", _on("gpu[03-06]")
+    ),
+    PastSubmission(4821, "eval", 62 * MINUTE, f"{_ONE_GPU} -t 60 --dependency=afterok:4820", "python evaluate.py"),
+    PastSubmission(4826, "ablation", 25 * MINUTE, f"{_WHOLE_NODES} -N6 -t 3:00:00", "python pretrain.py --no-rope"),
 )
 
 _WRAPPER_LOGS = {
@@ -100,7 +108,7 @@ _WRAPPER_LOGS = {
 }
 
 
-def script_of(entry: Entry) -> str:
+def script_of(entry: PastSubmission) -> str:
     options = f"--job-name={entry.name} {entry.options}".replace(" -", "\n#SBATCH -")
     return f"#!/bin/bash\n#SBATCH {options}\n\nsrun {entry.command}\n"
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from slurmtui.logs.launchers import BRIDGE, FOREIGN, OUTPUT, USUAL, Launcher
-from slurmtui.logs.ownership import Share
+from slurmtui.logs.ownership import LogShare
 
 _ERROR_STREAM = re.compile(r"(?:\b|_|std)err(?:or)?(?:\b|_)[^/]*$")
 _CAUTIONS = {
@@ -22,7 +22,7 @@ class LogFile(NamedTuple):
     path: str
     label: str
     kind: str  # stdout, stderr, program or wrapper
-    share: Share = "own"
+    share: LogShare = "own"
     size: int = 0
     weight: int = USUAL
 

@@ -16,7 +16,7 @@ _NEWLINE = re.compile(b"\n")
 _LAST = re.compile(rb"(?:\x1b\[?[0-?]*[@-~]?|[\xc0-\xff][\x80-\xbf]{0,3}|.)\Z", re.DOTALL)
 
 
-class Line(NamedTuple):
+class LogLine(NamedTuple):
     start: int
     end: int
     text: str  # printable but for tabs and colour codes
@@ -57,13 +57,13 @@ class Lines:
         self._bars = set() if bars is None else bars  # the blocks that hold nothing else
         self._blocks: dict[int, tuple[bytes, list[int]]] = {}
 
-    def forwards(self, offset: int) -> Iterator[Line]:
+    def forwards(self, offset: int) -> Iterator[LogLine]:
         """The line that holds offset, then those after it."""
         if offset < self._log.size:
             edges = chain([next(self._starts_down_from(offset))], self._ends_after(offset))
             yield from (self._line(start, end) for start, end in pairwise(edges))
 
-    def backwards(self, offset: int) -> Iterator[Line]:
+    def backwards(self, offset: int) -> Iterator[LogLine]:
         """The lines before the one that holds offset, nearest first. From the log's size, that is all of them."""
         size = self._log.size
         edges: Iterable[int] = self._starts_down_from(min(offset, size - 1))
@@ -101,8 +101,8 @@ class Lines:
             self._blocks[index] = data, edges
         return self._blocks[index]
 
-    def _line(self, start: int, end: int) -> Line:
+    def _line(self, start: int, end: int) -> LogLine:
         low = max(start, end - 3 * BLOCK)
         blocks = range(low // BLOCK, (end - 1) // BLOCK + 1)
         raw = b"".join(self._block(i)[0][max(0, low - i * BLOCK) : end - i * BLOCK] for i in blocks)
-        return Line(start, end, decode(raw, colour=True), b"\r" in raw.rstrip(b"\r\n"))
+        return LogLine(start, end, decode(raw, colour=True), b"\r" in raw.rstrip(b"\r\n"))

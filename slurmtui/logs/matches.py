@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from slurmtui.logs.found import LogFile
 from slurmtui.logs.launchers import USUAL
-from slurmtui.logs.ownership import Share, share_of
+from slurmtui.logs.ownership import LogShare, share_of
 from slurmtui.logs.patterns import aside_name, is_unique
 from slurmtui.model.job import Job
 from slurmtui.system.files import Files
@@ -51,7 +51,7 @@ def describe(
     status = status or files.status(path)
     if status is None:
         return None
-    share: Share = "own"
+    share: LogShare = "own"
     if match.kind != "wrapper":
         has_its_id = is_unique(match.pattern, job)
         others = [] if path != match.path else same_job(job, attempts, later=True)

@@ -12,7 +12,7 @@ from slurmtui.system.files import Files
 
 # own: all of it. end: other jobs wrote to it too, and this one last. shared: its bytes cannot be told from theirs.
 # overwritten: it was written after the job. left over: it was last written before the job.
-Share = Literal["own", "end", "shared", "overwritten", "left over"]
+LogShare = Literal["own", "end", "shared", "overwritten", "left over"]
 
 SKEW = 60  # Seconds between Slurm's clock and the file server's.
 _LATE_WITH_ITS_ID = 300  # No other job has this name, so a late write is a straggler's of its own.
@@ -32,7 +32,7 @@ def last_own_write(job: Job, has_its_id: bool) -> float:
     return job.end + (_LATE_AFTER_AN_EXIT if job.state in ("COMPLETED", "FAILED") else _LATE_AFTER_A_KILL)
 
 
-def share_of(job: Job, status: os.stat_result, has_its_id: bool, appends: bool, writers: Sequence[Job]) -> Share:
+def share_of(job: Job, status: os.stat_result, has_its_id: bool, appends: bool, writers: Sequence[Job]) -> LogShare:
     """`writers` are the other jobs, tasks and attempts that have started and whose output goes to the same path."""
     if not stat.S_ISREG(status.st_mode):
         return "own"
@@ -58,7 +58,7 @@ def _may_be_written_by(later: Sequence[Job], written: float, after: Job) -> bool
     return any(written >= max(each.start or 0, end + 1) for each in later)
 
 
-def _share_among(others: Sequence[Job], job: Job, written: float, appends: bool) -> Share:
+def _share_among(others: Sequence[Job], job: Job, written: float, appends: bool) -> LogShare:
     """`others` wrote to the same path before the job, or beside it."""
     start = job.start or 0
     beside = [each for each in others if each.end is None or each.end >= start]

@@ -14,7 +14,7 @@ _AFTER_AN_OUTAGE = 30  # The controller sends what it has held back only some ti
 _ASK_EVERY = 2
 
 
-class Trouble(NamedTuple):
+class Unfinished(NamedTuple):
     """Why something that was waited for does not count as completed."""
 
     ids: str
@@ -25,7 +25,7 @@ class Trouble(NamedTuple):
 
 
 class Weighed(NamedTuple):
-    troubles: list[Trouble]
+    troubles: list[Unfinished]
     open: list[Gap]
     to_ask: set[int]
 
@@ -36,7 +36,7 @@ class MissingJobTimer:
         self._user = user
         self._interval = max(_ASK_EVERY, interval)
         self._since: dict[Gap, float] = {}
-        self._settled: dict[Gap, Trouble | None] = {}
+        self._settled: dict[Gap, Unfinished | None] = {}
         self._calm_from = 0.0
 
     def weigh(self, gaps: Sequence[Gap], snapshot: Snapshot, now: float) -> Weighed:
@@ -73,16 +73,16 @@ class MissingJobTimer:
         overdue = gap.kind == "unchecked" and now > since + _FOR_A_NEW_RECORD
         return not (overdue and self._arrays.saw_all(gap.number))
 
-    def _meaning(self, gap: Gap, snapshot: Snapshot) -> Trouble | None:
+    def _meaning(self, gap: Gap, snapshot: Snapshot) -> Unfinished | None:
         if gap.kind == "unknown":
             unsure = "" if snapshot.has_accounting else ", and without accounting it forgets those that have ended"
-            return Trouble(gap.ids, "UNKNOWN", f"of {self._user}'s{unsure}", 2)
+            return Unfinished(gap.ids, "UNKNOWN", f"of {self._user}'s{unsure}", 2)
         if gap.kind == "unchecked":
             why = self._doubt_about(gap.number) if gap.all_ended else ""
-            return Trouble(gap.ids, "UNKNOWN", why, 3, 0) if why else None
+            return Unfinished(gap.ids, "UNKNOWN", why, 3, 0) if why else None
         if gap.kind == "missing" and (snapshot.has_accounting or self._arrays.saw_all(gap.number)):
-            return Trouble(gap.ids, "CANCELLED", "cancelled before it started (cancelled)", 1, gap.weight)
-        return Trouble(gap.ids, "UNKNOWN", "left the queue, and Slurm has no record of its end", 3, gap.weight)
+            return Unfinished(gap.ids, "CANCELLED", "cancelled before it started (cancelled)", 1, gap.weight)
+        return Unfinished(gap.ids, "UNKNOWN", "left the queue, and Slurm has no record of its end", 3, gap.weight)
 
     def _doubt_about(self, array: int) -> str:
         if self._arrays.may_lack_tasks(array):

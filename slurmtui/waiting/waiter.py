@@ -21,8 +21,8 @@ from slurmtui.system.errors import BadInput, SlurmUnavailable
 from slurmtui.system.text import listed
 from slurmtui.waiting.arrays import Arrays
 from slurmtui.waiting.launches import as_launched
-from slurmtui.waiting.missing_jobs import MissingJobTimer, Trouble
-from slurmtui.waiting.progress import Progress, counted
+from slurmtui.waiting.missing_jobs import MissingJobTimer, Unfinished
+from slurmtui.waiting.output import WaitOutput, counted
 from slurmtui.waiting.targets import Gap, Tally, Targets
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ TIMED_OUT = 124
 _STUCK_FOR = 3  # A reason can outlast its cause until the scheduler's next pass.
 
 
-class Wish(NamedTuple):
+class WaitOptions(NamedTuple):
     refs: Sequence[JobRef]  # With none, the jobs that match.
     matches: Callable[[Job], bool] | None = None
     fail_fast: bool = False
@@ -47,32 +47,32 @@ class Wish(NamedTuple):
     state_only: bool = False  # A job that Slurm calls COMPLETED has succeeded, whatever its logs say.
 
 
-def _retries_for(session: Session, wish: Wish, say: Callable[[str], None]) -> "Retries | None":
-    if wish.heal:
+def _retries_for(session: Session, options: WaitOptions, say: Callable[[str], None]) -> "Retries | None":
+    if options.heal:
         from slurmtui.rows.remedies import terms_of
         from slurmtui.waiting.healing import Healing
 
-        return Healing(session, terms_of(wish.retry, wish.resume), say)
-    if wish.retry:
+        return Healing(session, terms_of(options.retry, options.resume), say)
+    if options.retry:
         from slurmtui.waiting.retry import PlainRetries
 
-        return PlainRetries(session, wish.retry, wish.nodes, say)
+        return PlainRetries(session, options.retry, options.nodes, say)
     return None
 
 
 class Waiter:
-    def __init__(self, session: Session, wish: Wish, alone: bool = True) -> None:
-        self._session, self._wish = session, wish
+    def __init__(self, session: Session, options: WaitOptions, alone: bool = True) -> None:
+        self._session, self._options = session, options
         self._stopped = False
         self._news = threading.Event()
         self._background: Background | None = None
-        session.name_jobs(ref.number for ref in wish.refs)
-        interval = wish.interval
-        self._arrays = Arrays(session, wish.state_only)
-        self._targets = Targets(wish.refs, self._arrays, wish.matches or (lambda _: True))
+        session.name_jobs(ref.number for ref in options.refs)
+        interval = options.interval
+        self._arrays = Arrays(session, options.state_only)
+        self._targets = Targets(options.refs, self._arrays, options.matches or (lambda _: True))
         self._missing_jobs = MissingJobTimer(self._arrays, session.cluster.user, interval or 0)
-        self._progress = Progress("" if alone else session.label)
-        self._retries = _retries_for(session, wish, self._progress.say)
+        self._output = WaitOutput("" if alone else session.label)
+        self._retries = _retries_for(session, options, self._output.say)
         self._tally = Tally([], [])
         self._tallied: object = None
         self._stuck: dict[Attempt, str] = {}
@@ -82,7 +82,7 @@ class Waiter:
         self._unsettled = False  # Time alone may bring a verdict.
         self._started = self._told_of_accounting = False
         self._asked_upstream: set[int] = set()
-        session.subscribe(Subscriber(on_picture=self._news.set, on_remark=self._progress.say))
+        session.subscribe(Subscriber(on_picture=self._news.set, on_remark=self._output.say))
 
     def stop(self) -> None:
         """End `run` from another thread."""
@@ -91,11 +91,11 @@ class Waiter:
 
     def run(self) -> int:
         """Return the exit status."""
-        deadline = time.monotonic() + self._wish.timeout
-        time.sleep(min(self._wish.initial_delay, self._wish.timeout))
-        has_time_to_ask = self._wish.initial_delay < self._wish.timeout
+        deadline = time.monotonic() + self._options.timeout
+        time.sleep(min(self._options.initial_delay, self._options.timeout))
+        has_time_to_ask = self._options.initial_delay < self._options.timeout
         if has_time_to_ask:
-            interval = self._wish.interval
+            interval = self._options.interval
             pace = (lambda: interval) if interval else backing_off()
             self._background = self._session.start(pace, nodes=self._retries is not None)
         try:
@@ -105,7 +105,7 @@ class Waiter:
                 if self._stopped:
                     return 0
                 if not (news or self._unsettled):
-                    self._progress.tick()
+                    self._output.tick()
                 elif (status := self._look()) is not None:
                     return status
         finally:
@@ -114,10 +114,10 @@ class Waiter:
                 self._session.tidy()
             if self._retries:
                 self._retries.close()
-            self._progress.clear()
+            self._output.clear()
         state = self._session.picture.snapshot.controller.error or counted(self._counts)
         state = state or ("Slurm has not answered" if has_time_to_ask else "--initial-delay had not")
-        self._progress.say(f"--timeout has passed: {state}")
+        self._output.say(f"--timeout has passed: {state}")
         return TIMED_OUT
 
     def _look(self) -> int | None:
@@ -126,13 +126,13 @@ class Waiter:
         if controller.error and self._session.files.machine.needs_login:
             raise SlurmUnavailable(controller.error)
         if controller.error:
-            self._progress.show(self._counts, f"stale, {controller.error}")
+            self._output.show(self._counts, f"stale, {controller.error}")
         if controller.error or controller.read_at is None:
             return None
         if not self._started:
             self._start()
         self._take_news()
-        if not self._wish.state_only:
+        if not self._options.state_only:
             self._read_completed()
             self._read_upstream()
         snapshot = self._session.picture.snapshot
@@ -140,7 +140,7 @@ class Waiter:
             return None
         if not (snapshot.has_accounting or self._told_of_accounting):
             self._told_of_accounting = True
-            self._progress.say("this cluster keeps no accounting, so history is unavailable")
+            self._output.say("this cluster keeps no accounting, so history is unavailable")
         return self._verdict(snapshot)
 
     def _verdict(self, snapshot: Snapshot) -> int | None:
@@ -148,7 +148,7 @@ class Waiter:
         lost, gaps = self._weigh_gaps(snapshot)
         jobs = [job for job in self._tally.jobs if not (self._retries and self._retries.is_replaced(job))]
         handled = 0
-        if not self._wish.state_only:
+        if not self._options.state_only:
             jobs, handled = as_launched(self._session, self._targets.whole, jobs)
         self._count(jobs, lost, gaps)
         self._counts["HANDLED_BY_THE_LAUNCHER"] = handled
@@ -158,19 +158,19 @@ class Waiter:
         troubles |= {each: each for each in lost}
         self._report(troubles)
 
-        if (awaited or gaps) and not (troubles and self._wish.fail_fast):
+        if (awaited or gaps) and not (troubles and self._options.fail_fast):
             self._go_on(awaited, bool(gaps), snapshot)
             return None
-        self._progress.result(counted(self._counts))
+        self._output.result(counted(self._counts))
         return min((trouble.status for trouble in troubles.values()), default=0)
 
     def _go_on(self, awaited: Sequence[Job], has_gaps: bool, snapshot: Snapshot) -> None:
         self._unsettled = has_gaps or any(job.ended for job in awaited)
         first_answer_is_due = has_gaps and snapshot.has_accounting and snapshot.accounting == Health()
         if not first_answer_is_due:
-            self._progress.show(self._counts, self._note(awaited, has_gaps))
+            self._output.show(self._counts, self._note(awaited, has_gaps))
 
-    def _weigh_gaps(self, snapshot: Snapshot) -> tuple[list[Trouble], list[Gap]]:
+    def _weigh_gaps(self, snapshot: Snapshot) -> tuple[list[Unfinished], list[Gap]]:
         """Return what is lost for good, and what accounting may yet clear up."""
         lost, gaps, to_ask = self._missing_jobs.weigh(self._tally.gaps, snapshot, self._session.cluster.now())
         assert self._background
@@ -181,18 +181,18 @@ class Waiter:
             raise BadInput("none of those jobs matches --name and --account")
         return lost, gaps
 
-    def _count(self, jobs: Sequence[Job], lost: Sequence[Trouble], gaps: Sequence[Gap]) -> None:
+    def _count(self, jobs: Sequence[Job], lost: Sequence[Unfinished], gaps: Sequence[Gap]) -> None:
         self._counts = Counter({UNKNOWN: sum(gap.weight for gap in gaps)})
         for job in jobs:
-            self._counts["FAILED" if job.died and not self._wish.state_only else job.state] += job.weight
+            self._counts["FAILED" if job.died and not self._options.state_only else job.state] += job.weight
         for trouble in lost:
             self._counts[trouble.state] += trouble.weight
 
     def _has_succeeded(self, job: Job) -> bool:
         if job.state != "COMPLETED":
             skip = self._session.picture.skipped.get(job.attempt)
-            return bool(skip and not skip.needed and not self._wish.state_only)
-        return self._wish.state_only or (not job.died and self._session.picture.is_read(job))
+            return bool(skip and not skip.needed and not self._options.state_only)
+        return self._options.state_only or (not job.died and self._session.picture.is_read(job))
 
     def _read_completed(self) -> None:
         """A script may have hidden its program's death, which only the log shows."""
@@ -214,10 +214,10 @@ class Waiter:
     def _start(self) -> None:
         self._started = True
         self._session.read_saved_actions()
-        if not self._wish.refs:
+        if not self._options.refs:
             from slurmtui.waiting.selection import select
 
-            self._targets.add(select(self._session, self._wish.matches))
+            self._targets.add(select(self._session, self._options.matches))
         self._session.tidy()  # It finishes a rerun that was cut short, which may be among the jobs.
 
     def _take_news(self) -> None:
@@ -229,7 +229,7 @@ class Waiter:
             self._tallied, self._tally = sources, self._targets.tally(picture)
             self._stuck = find_stuck(self._session.queued, self._session.cluster.uid)
 
-    def _judge(self, jobs: Sequence[Job]) -> tuple[dict[object, Trouble], list[Job]]:
+    def _judge(self, jobs: Sequence[Job]) -> tuple[dict[object, Unfinished], list[Job]]:
         """Part the jobs that have not completed into those that will not, and those that still may."""
         read_at = self._session.picture.snapshot.controller.read_at or 0
         # An end that only accounting has seen, since the queue was last read, may be that of a requeued attempt.
@@ -241,39 +241,39 @@ class Waiter:
             self._tallied = None
             failed = [job for job in failed if not self._retries.is_due(job)]
             self._stuck_since = {}  # What waits for a failure is pointed at its rerun.
-        troubles: dict[object, Trouble] = {(job.id, job.attempt): self._failure(job) for job in failed}
+        troubles: dict[object, Unfinished] = {(job.id, job.attempt): self._failure(job) for job in failed}
         troubles |= self._stuck_for_good(jobs, read_at)
         return troubles, [job for job in jobs if (job.id, job.attempt) not in troubles]
 
-    def _stuck_for_good(self, jobs: Sequence[Job], read_at: float) -> dict[object, Trouble]:
-        troubles: dict[object, Trouble] = {}
+    def _stuck_for_good(self, jobs: Sequence[Job], read_at: float) -> dict[object, Unfinished]:
+        troubles: dict[object, Unfinished] = {}
         reasons = {job: why for job in jobs if job.pending and (why := self._why_stuck(job))}
         self._stuck_since = {job.attempt: self._stuck_since.get(job.attempt, read_at) for job in reasons}
         for job, why in reasons.items():
             if read_at - self._stuck_since[job.attempt] >= _STUCK_FOR:
-                troubles[job.id, job.attempt] = Trouble(f"{job.id} {job.name}", job.state, why)
+                troubles[job.id, job.attempt] = Unfinished(f"{job.id} {job.name}", job.state, why)
         return troubles
 
     def _diagnose(self, failed: Sequence[Job]) -> None:
         if unread := [job for job in failed if job.attempt not in self._session.picture.findings]:
             self._session.read_causes([job for job in unread if (job.id, job.attempt) not in self._reported])
 
-    def _failure(self, job: Job) -> Trouble:
+    def _failure(self, job: Job) -> Unfinished:
         finding = self._session.picture.finding(job)
         why = finding.summary + ("" if finding.cause == "none" else f" ({finding.cause})")
         if (rerun := self._session.picture.saved.rerun_of(job)) and rerun.id:
             why += f". It was rerun as {job._replace(base=rerun.id).id}"
         declined = self._retries and self._retries.declined.get(job.attempt)
-        return Trouble(f"{job.id} {own_name(job)}", job.state, f"{why}. Not rerun: {declined}" if declined else why)
+        return Unfinished(f"{job.id} {own_name(job)}", job.state, f"{why}. Not rerun: {declined}" if declined else why)
 
     def _why_stuck(self, job: Job) -> str:
         return self._stuck.get(job.attempt) or (self._retries.stranded(job) if self._retries else "")
 
-    def _report(self, troubles: Mapping[object, Trouble]) -> None:
+    def _report(self, troubles: Mapping[object, Unfinished]) -> None:
         for key, trouble in troubles.items():
             if key not in self._reported:
                 self._reported.add(key)
-                self._progress.result(f"{trouble.ids}: {trouble.state}: {trouble.why}")
+                self._output.result(f"{trouble.ids}: {trouble.state}: {trouble.why}")
 
     def _note(self, awaited: Sequence[Job], has_gaps: bool) -> str:
         snapshot = self._session.picture.snapshot

@@ -13,7 +13,7 @@ from slurmtui.model.ids import compact_ids
 from slurmtui.model.job import Job
 from slurmtui.rerun.apply.arrival import records_of
 from slurmtui.rerun.request.lineage import task_ids
-from slurmtui.rerun.request.steps import Place, Steps
+from slurmtui.rerun.request.steps import Steps, TaskNodes
 from slurmtui.store.records import Rerun
 from slurmtui.system.errors import Refused
 
@@ -111,7 +111,7 @@ def _exclusions(cluster: Cluster, steps: Steps, jobs: Sequence[Job]) -> dict[int
     return cluster.exclusions(jobs[0].base) if any(place.avoided for place in steps.places) else {}
 
 
-def _placed(steps: Steps, jobs: Sequence[Job]) -> list[tuple[Job, Place]]:
+def _placed(steps: Steps, jobs: Sequence[Job]) -> list[tuple[Job, TaskNodes]]:
     places = {index: place for place in steps.places for index in task_ids(place.tasks)}
     return [(task, places[task.task_id]) for job in jobs for task in job.singly() if task.task_id in places]
 

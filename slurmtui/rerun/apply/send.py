@@ -22,7 +22,7 @@ from slurmtui.rerun.plan.dependents import repointed
 from slurmtui.rerun.plan.in_order import dependency_now
 from slurmtui.rerun.plan.plan import ConcernKind, NodeChoice, Order, Plan, also_after
 from slurmtui.rerun.request.lineage import Lineage
-from slurmtui.rerun.request.steps import Place, Steps
+from slurmtui.rerun.request.steps import Steps, TaskNodes
 from slurmtui.rows.picture import Picture
 from slurmtui.sbatch.options import value_of
 from slurmtui.session.session import Session
@@ -212,7 +212,7 @@ def _new_record(session: Session, order: Order, copying: bool) -> Rerun:
             by_place[order.places[job]].append(job.indices)
     steps = Steps(
         held=order.is_held,
-        places=[Place(*choice, str(Indices.union(tasks))) for choice, tasks in by_place.items()],
+        places=[TaskNodes(*choice, str(Indices.union(tasks))) for choice, tasks in by_place.items()],
         with_count=order.with_count,
         fields=dict(order.fields),
         expected=order.expected,

@@ -8,7 +8,7 @@ from slurmtui.store.files import Json
 from slurmtui.store.records import Rerun, Submission, load
 
 
-class Place(NamedTuple):
+class TaskNodes(NamedTuple):
     required: str
     avoided: str
     tasks: str  # Empty for a job that is no array.
@@ -41,7 +41,7 @@ class Steps(NamedTuple):
     restarts: int | None = None  # Before the requeue.
     # What is done to it.
     held: bool = True
-    places: Sequence[Place] = ()
+    places: Sequence[TaskNodes] = ()
     with_count: bool = True  # Whether a pin also sets the count of nodes.
     fields: Mapping[str, str] = {}
     expected: Expected = Expected()
@@ -69,7 +69,7 @@ def steps_of(rerun: Rerun) -> Steps:
     expected = load(Expected, rerun.steps.get("expected", {}))
     submission = rerun.steps.get("submission")
     return steps._replace(
-        places=[Place(*place) for place in steps.places],
+        places=[TaskNodes(*place) for place in steps.places],
         expected=expected._replace(sizes=[Tres(*size) for size in expected.sizes]),
         submission=load(Submission, submission) if submission else None,
     )

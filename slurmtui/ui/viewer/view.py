@@ -21,7 +21,7 @@ from slurmtui.ui.viewer.rows import FOLLOWING, Frame, Layout, LogStyles
 if TYPE_CHECKING:  # The first screen has no log yet, so these are loaded when they are used.
     from slurmtui.logs.search import Pattern
     from slurmtui.ui.viewer.dragging import Drag
-    from slurmtui.ui.viewer.watcher import Command, Watcher
+    from slurmtui.ui.viewer.watcher import WindowChange, Watcher
 
 _BLANK = Strip([], 0)
 
@@ -182,7 +182,7 @@ class LogView(Widget, can_focus=True):
             strip = self._drag.painted(strip, y)
         return strip.extend_cell_length(self.size.width).apply_style(self.rich_style)
 
-    def _send(self, command: "Command") -> None:
+    def _send(self, command: "WindowChange") -> None:
         if self._watcher:
             self._watcher.send(command)
 

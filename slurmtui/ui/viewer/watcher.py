@@ -20,7 +20,7 @@ ENDED = 30.0
 NOT_ANSWERING_AFTER = 2.0
 _READING_AFTER = 0.2
 
-Command = Callable[[Window], None]
+WindowChange = Callable[[Window], None]
 
 
 class Watcher:
@@ -38,7 +38,7 @@ class Watcher:
         self.mark = mark
         self._publish = publish
         self._window = Window(mark, context)
-        self._commands: deque[Command] = deque()
+        self._commands: deque[WindowChange] = deque()
         self._files = files
         self._looking = Routine(self._step)
         self._pause = LIVE
@@ -50,7 +50,7 @@ class Watcher:
         self._layout, self._live, self._resting, self._unhurried = layout, live, resting, unhurried
         self._looking.wake()
 
-    def send(self, command: Command) -> None:
+    def send(self, command: WindowChange) -> None:
         self._commands.append(command)
         self._looking.wake()
 

@@ -8,21 +8,21 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from slurmtui.logs.files import Log, Position
-from slurmtui.logs.lines import BLOCK, NUMBERED, Line, Lines, line_number, plain
+from slurmtui.logs.lines import BLOCK, NUMBERED, Lines, LogLine, line_number, plain
 from slurmtui.logs.search import Pattern, Search
 from slurmtui.ui.viewer.rows import FOLLOWING, Frame, Layout
 
 _QUICK_COUNT = 256 * 1024
 
 
-class Place(NamedTuple):
+class RowAddress(NamedTuple):
     offset: int  # of a line
     row: int = 0  # within it, when it is wrapped
 
 
 class ScreenRow(NamedTuple):
-    place: Place
-    line: Line
+    place: RowAddress
+    line: LogLine
     text: Text
 
 
@@ -51,7 +51,7 @@ class Window:
         self._mark = mark
         self._at_mark = mark is not None  # until the user moves, so that a resize keeps the mark in view
         self._following = mark is None
-        self._top = Place(0)
+        self._top = RowAddress(0)
         self._bars: set[int] = set()
         self._counted = (0, 1)
         self.clear_search()
@@ -90,7 +90,7 @@ class Window:
             self._go(top)
 
     def home(self) -> None:
-        self._go(Place(0))
+        self._go(RowAddress(0))
 
     def end(self) -> None:
         self._go(self._end())
@@ -136,20 +136,20 @@ class Window:
         if not self._layout.wrap and not self._pan <= column < self._pan + width * 3 // 4:
             self._pan_to(column - width // 2)
 
-    def _locate(self, offset: int) -> tuple[Place, int]:
+    def _locate(self, offset: int) -> tuple[RowAddress, int]:
         """The row that shows a byte, and its column were the line not wrapped."""
         line = next(self._lines.forwards(offset), None)
         if line is None or line.redrawn:
-            return Place(line.start if line else offset), 0
+            return RowAddress(line.start if line else offset), 0
         before = plain(self._log.read(line.start, min(offset - line.start, 3 * BLOCK)))
         ends = accumulate(len(row.text) for row in self._rows_of(line)[:-1])
-        return Place(line.start, sum(end <= len(before) for end in ends)), cell_len(before)
+        return RowAddress(line.start, sum(end <= len(before) for end in ends)), cell_len(before)
 
     def _pan_to(self, column: int) -> None:
         self._pan = max(0, column)
         self._split.clear()
 
-    def _go(self, top: Place) -> None:
+    def _go(self, top: RowAddress) -> None:
         self._top = top
         self._following = self._at_mark = self._missed = False
         self._settle()
@@ -167,40 +167,40 @@ class Window:
         visible = [] if self._following else self._visible()
         self._top = visible[0].place if len(visible) == height else self._end()
 
-    def _end(self) -> Place:
-        return self._above(Place(self._log.size), self._layout.height)
+    def _end(self) -> RowAddress:
+        return self._above(RowAddress(self._log.size), self._layout.height)
 
-    def _above(self, place: Place, count: int) -> Place:
+    def _above(self, place: RowAddress, count: int) -> RowAddress:
         return self._last(islice(self._rows_before(place), count), place)
 
     @staticmethod
-    def _last(rows: Iterator[ScreenRow], default: Place) -> Place:
+    def _last(rows: Iterator[ScreenRow], default: RowAddress) -> RowAddress:
         return [default, *(row.place for row in rows)][-1]
 
     def _visible(self) -> list[ScreenRow]:
         return list(islice(self._rows_from(self._top), self._layout.height))
 
-    def _rows_from(self, place: Place) -> Iterator[ScreenRow]:
+    def _rows_from(self, place: RowAddress) -> Iterator[ScreenRow]:
         skip = place.row
         for line in self._lines.forwards(place.offset):
             rows = self._rows_of(line)
             yield from rows[min(skip, len(rows) - 1) :]
             skip = 0
 
-    def _rows_before(self, place: Place) -> Iterator[ScreenRow]:
+    def _rows_before(self, place: RowAddress) -> Iterator[ScreenRow]:
         if place.row:
             for line in islice(self._lines.forwards(place.offset), 1):
                 yield from reversed(self._rows_of(line)[: place.row])
         for line in self._lines.backwards(place.offset):
             yield from reversed(self._rows_of(line))
 
-    def _rows_of(self, line: Line) -> list[ScreenRow]:
+    def _rows_of(self, line: LogLine) -> list[ScreenRow]:
         if line.start not in self._split:
             if len(self._split) > 4 * self._layout.height:
                 self._split.clear()
             texts = self._layout.split(line.text, self._pan)
             self._split[line.start] = [
-                ScreenRow(Place(line.start, index), line, text) for index, text in enumerate(texts)
+                ScreenRow(RowAddress(line.start, index), line, text) for index, text in enumerate(texts)
             ]
         return self._split[line.start]
 
@@ -228,7 +228,7 @@ class Window:
         if not self._at_mark or self._mark is None or self._context is None:
             return []
         line = next(self._lines.forwards(max(0, self._context)), None)
-        if line is None or Place(line.start) >= self._top:
+        if line is None or RowAddress(line.start) >= self._top:
             return []
         rows = self._rows_of(line)
         room = sum(row.line.end <= self._mark for row in visible)

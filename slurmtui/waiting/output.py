@@ -12,7 +12,7 @@ from slurmtui.system.text import clean
 _BAR = 20
 
 
-class Progress:
+class WaitOutput:
     def __init__(self, cluster: str = "") -> None:
         """With a cluster's name, it is one of several, and every line says which."""
         self._cluster = cluster

@@ -86,10 +86,9 @@ def open_session(stack: ExitStack, demo: bool = False, user: str | None = None, 
 
         locate("squeue")
         session = Session(SlurmCluster(user), settings, history, strict)
+        send_old_messages(settings)
     else:
         session = _demo_session(stack, settings, history, strict)
-    if not demo:
-        send_old_messages(settings)
     return look_after(stack, session)
 
 

@@ -1,14 +1,13 @@
 """About slurmtui itself: its keys and actions, and the Slurm commands that it ran."""
 
 import re
-import shlex
 import time
 from collections.abc import Mapping
 from itertools import groupby, zip_longest
 
 from slurmtui.model.site import CommandRun
 from slurmtui.settings.actions import key_label
-from slurmtui.system.privacy import redact
+from slurmtui.system.privacy import redact, redacted_command
 from slurmtui.ui import header
 from slurmtui.ui.dashboard import Dashboard
 from slurmtui.ui.dialogs.dialog import Chooser, Text
@@ -142,5 +141,5 @@ def calls(ui: Dashboard) -> None:
 
 def _command(call: CommandRun) -> Block:
     lead = f"{time.strftime('%H:%M:%S', time.localtime(call.at))} {call.seconds:5.2f} s  "
-    command = redact(shlex.join(word for word in call.words if not _OUTPUT_OPTION.fullmatch(word)))
+    command = redacted_command([word for word in call.words if not _OUTPUT_OPTION.fullmatch(word)])
     return lambda width: wrapped(command, "text", width, lead)

@@ -21,7 +21,7 @@ from slurmtui.ui.viewer.rows import FOLLOWING, Frame, Layout, LogStyles
 if TYPE_CHECKING:  # The first screen has no log yet, so these are loaded when they are used.
     from slurmtui.logs.search import Pattern
     from slurmtui.ui.viewer.dragging import Drag
-    from slurmtui.ui.viewer.watcher import WindowChange, Watcher
+    from slurmtui.ui.viewer.watcher import Watcher, WindowChange
 
 _BLANK = Strip([], 0)
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _NEEDS_MORE_THAN_YES = {"guess": "state it with --options or --arguments", "script": "choose with --script"}
 _YES_ACCEPTS: "tuple[ConcernKind, ...]" = ("environment", "variables", "differs", "folder")
 _MOST_TRIALS = 5
+_MOST_LOGS = 100
 _WAYS = {**_NEEDS_MORE_THAN_YES, "variables": "give values with --env NAME=VALUE, or go on without them with --yes"}
 
 
@@ -173,6 +174,8 @@ def _facts(session: "Session", jobs: "list[Job]", args: "Namespace", just_read: 
         picture = session.picture
         if not (jobs := [job for job in failed if picture.finding(job).cause == args.cause]):
             raise Refused(f"nothing there failed with the cause {args.cause}")
+    if args.set:  # To tell a parameter that only a log shows from one that does not exist.
+        session.read_runs(list({job.base: job for job in reversed(jobs)}.values())[-_MOST_LOGS:])
     if args.copy:
         return gather(session, jobs, just_read=just_read, copying=True)
     targets = rerun_targets(jobs, session.picture, args.any_state)

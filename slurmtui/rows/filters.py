@@ -20,7 +20,7 @@ from slurmtui.system.errors import BadInput
 MAX_FILTER = 1000
 FIELDS = ("state", "name", "id", "partition", "account", "node", "cause", "warning", "cluster", "gpus", "age")
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
-_TERM = re.compile(r"(-{0,2}[a-zA-Z_][\w./-]*)(:[<>]=?|[<>]=?|[:=])(.*)", re.DOTALL)
+_TERM = re.compile(r"(-{0,2}[a-zA-Z_][\w./-]*)(:[<>]=?|[<>]=?|!=|[:=])(.*)", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
 _STATES = ("FLAGGED", "LIVE", "ENDED", "RUNNING", "PENDING", *sorted(FINAL))
 _RARE_STATES = (*WAITING, UNKNOWN, "COMPLETING", "CONFIGURING", "RESIZING", "REVOKED", "STOPPED", "SUSPENDED")
@@ -56,6 +56,8 @@ def _test(word: str, picture: Picture, now: float) -> Test | None:
         raise BadInput(f'{field!r} is not one of {", ".join(FIELDS)}; put "quotes" round plain text')
     if not value:
         return None
+    if relation == "!=":
+        raise BadInput(f"for the opposite, write !{term[1]}={value}")
     if field not in FIELDS:
         return _parameter(term[1].lstrip("-"), relation, value, picture)
     if field in ("age", "gpus"):
@@ -122,7 +124,7 @@ def _parameter(name: str, relation: str, value: str, picture: Picture) -> Test:
         raise BadInput(f"{value!r} is not a number")
     fits_as_text = _matcher([value, *value.split(",")], exact=True)
 
-    in_a_line = re.compile(re.escape(name) + r"[= ]([^ ]+)")
+    in_a_line = re.compile("[-_]".join(map(re.escape, re.split("[-_]", name))) + r"[= ]([^ ]+)")
 
     @cache
     def fits(own: str | None) -> bool:

@@ -67,7 +67,11 @@ class Siblings:
         return {**run.given, **{name: values[name] for name in self.differing(job) if name in values}}
 
     def value(self, job: Job, name: str) -> str | None:
-        return _values(self._run(job)).get(name)
+        values = _values(self._run(job))
+        meant = names_meant(name, values)
+        if len(meant) > 1:  # Then it is the one that the row shows.
+            meant = [each for each in meant if each in self.differing(job)]
+        return values[meant[0]] if len(meant) == 1 else None
 
     def telling(self, jobs: Sequence[Job]) -> dict[str, str]:
         """The values that these jobs share and some sibling does not, the shortest first."""
@@ -231,6 +235,15 @@ def as_number(value: str) -> str | float:
         return float(value) if isfinite(float(value)) else value
     except ValueError:
         return value
+
+
+def names_meant(typed: str, names: Collection[str]) -> list[str]:
+    """A row shows optim.lr as lr, and a program prints --batch-size as batch_size. Users type what they see."""
+    if typed in names:
+        return [typed]
+    plain = typed.replace("-", "_")
+    whole = {name for name in names if name.replace("-", "_") == plain}
+    return sorted(whole or {name for name in names if name.replace("-", "_").endswith(f".{plain}")})
 
 
 def written(parameters: Mapping[str, str]) -> str:

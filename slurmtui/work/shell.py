@@ -37,12 +37,14 @@ class Command(NamedTuple):
     documents: list[str]  # The here-documents in which the shell fills in variables.
     folder: str = ""
     quoted_documents: Sequence[str] = ()  # Those that it passes on as they are.
+    starts: Sequence[int] = ()  # Of its words, in the script without its NULs and line continuations.
 
 
 def split_commands(script: str) -> Iterator[Command]:
     """The commands as they are written, quotes and all."""
     text = script[:MOST_TEXT].replace("\0", "").replace("\\\n", "")
-    command = Command([], [], [])
+    starts: list[int] = []
+    command = Command([], [], [], starts=starts)
     on_this_line: list[Command] = []
     operator, position = "", 0
     while token := _TOKEN.search(text, position):
@@ -54,9 +56,11 @@ def split_commands(script: str) -> Iterator[Command]:
             operator = ""
         elif token["word"] and (command.words or token[0] not in _KEYWORDS):
             command.words.append(token[0])
+            starts.append(token.start())
         elif token["end"]:
             on_this_line.append(command)
-            command, operator = Command([], [], []), ""
+            starts = []
+            command, operator = Command([], [], [], starts=starts), ""
         if token[0] == "\n":
             for each in on_this_line:
                 quoted, position = _take_documents(each, text, position)

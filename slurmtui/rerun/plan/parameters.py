@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 from slurmtui.rerun.plan.remarks import Remarks
 from slurmtui.rerun.request.typed_values import ParameterChange
-from slurmtui.sbatch.script import is_shell
+from slurmtui.rows.siblings import names_meant
 from slurmtui.system.errors import BadInput
 from slurmtui.system.privacy import redact
-from slurmtui.work.parameters import named_values, script_parameters
+from slurmtui.work.named_values import Written, find_values, keeps_its_arguments, named_values, written_values
 from slurmtui.work.variables import variables_read
 
-_WORD = r"""(?:"[^"\n]*"|'[^'\n]*'|\$\(\([^\n]*?\)\)|\$\([^()\n]*\)|[^\s;&|()<>"'\\])"""
-_ONE_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?-[^{}]*)?\}")
+_LONGEST_CHAIN = 5  # Of variables that are set from one another.
 _SAFE_IN_A_SCRIPT = re.compile(r"[\w@%+=:,./-]+")
 _NUMBER = re.compile(r"-?(?:[0-9]{1,18}\.?[0-9]{0,18}|\.[0-9]{1,18})(?:[eE][-+]?[0-9]{1,2})?")
 
@@ -34,17 +33,25 @@ def with_changes(
 ) -> Inputs:
     for change in changes:
         try:
-            changed = _with_change(inputs, change, say)
+            changed = _with_change(inputs, change._replace(name=_full_name(change.name, inputs)), say)
         except BadInput as error:
             say.block(f"{change.name} of {job_id} cannot be changed: {error}.")
             continue
         if changed:
             inputs = changed
-        elif change.name in logged:
+        elif names_meant(change.name, logged):
             say.block(f"{change.name} of {job_id} is known only from its log, so it cannot be set.")
         else:
             say.block(f"{job_id} has no parameter {change.name} in its arguments, variables or script.")
     return inputs
+
+
+def _full_name(typed: str, inputs: Inputs) -> str:
+    known = [*dict(named_values(inputs.arguments)), *(each.name for each in written_values(inputs.script))]
+    meant = names_meant(typed, [*known, *variables_read(inputs.script), *inputs.variables])
+    if len(meant) > 1:
+        raise BadInput(f"it could be {' or '.join(meant)}")
+    return meant[0] if meant else typed
 
 
 def _with_change(inputs: Inputs, change: ParameterChange, say: Remarks) -> Inputs | None:
@@ -52,37 +59,46 @@ def _with_change(inputs: Inputs, change: ParameterChange, say: Remarks) -> Input
     name = change.name
     if name in dict(named_values(inputs.arguments)):
         return inputs._replace(arguments=_changed_arguments(inputs.arguments, change, say))
-    written = (
-        {value for each, value in script_parameters(inputs.script) if each == name}
-        if is_shell(inputs.script)
-        else set()
-    )
+    written = [each for each in written_values(inputs.script) if each.name == name]
     if name in variables_read(inputs.script) or (name in inputs.variables and not written):
         return _with_variable(inputs, change, say)
     if not written:
         return None
-    # In `--lr $LR` the variable is the parameter, and it may also name the results' folder.
-    found = _ONE_VARIABLE.fullmatch(min(written)) if len(written) == 1 else None
-    source = (found[1] or found[2]) if found else ""
-    if source.isdecimal() and 0 < int(source) <= len(inputs.arguments) and b"shift" not in inputs.script:
-        arguments = list(inputs.arguments)
-        arguments[int(source) - 1] = _new_value(arguments[int(source) - 1], change, say)
-        return inputs._replace(arguments=tuple(arguments))
-    if source in variables_read(inputs.script) and not source.startswith("SLURM_"):
-        return _with_variable(inputs, change._replace(name=source), say)
-    if source in dict(script_parameters(inputs.script)):
-        change = change._replace(name=source)
-    return inputs._replace(script=_changed_script(inputs.script, change, say))
+    sources = dict.fromkeys(_source(place, inputs) for place in written)
+    places = sorted((source for source in sources if isinstance(source, Written)), key=lambda place: place.start)
+    inputs = inputs._replace(script=_changed_script(inputs.script, places, change, say))
+    for source in sources:
+        if isinstance(source, str):
+            inputs = _with_variable(inputs, change._replace(name=source), say)
+        elif isinstance(source, int):
+            arguments = list(inputs.arguments)
+            arguments[source] = _new_value(arguments[source], change, say)
+            inputs = inputs._replace(arguments=tuple(arguments))
+    return inputs
+
+
+def _source(place: Written, inputs: Inputs, steps: int = 0) -> Written | str | int:
+    """Where a value comes from: a place in the script, a variable's name or an argument's index.
+
+    In `--lr $LR` it is LR that must change, since it may also name the results' folder.
+    """
+    variable, script = place.variable, inputs.script
+    if variable.isdecimal() and 0 < int(variable) <= len(inputs.arguments) and keeps_its_arguments(script):
+        return int(variable) - 1
+    if variable in variables_read(script) and not variable.startswith("SLURM_"):
+        return variable
+    assignments = [each for each in written_values(script) if each.assigns and each.name == variable != each.variable]
+    # Of several assignments, it is not worked out which one holds here.
+    if len(assignments) != 1 or steps == _LONGEST_CHAIN:
+        return place
+    return _source(assignments[0], inputs, steps + 1)
 
 
 def _changed_arguments(arguments: Sequence[str], change: ParameterChange, say: Remarks) -> tuple[str, ...]:
     words = list(arguments)
-    for at, word in enumerate(arguments):
-        if change.name in dict(named_values([word])):
-            before, _, value = word.partition("=")
-            words[at] = f"{before}={_new_value(value, change, say)}"
-        elif word.lstrip("-") == change.name != word and change.name in dict(named_values(arguments[at : at + 2])):
-            words[at + 1] = _new_value(arguments[at + 1], change, say)
+    for name, at, start in find_values(arguments):
+        if name == change.name:
+            words[at] = words[at][:start] + _new_value(words[at][start:], change, say)
     return tuple(words)
 
 
@@ -95,24 +111,17 @@ def _with_variable(inputs: Inputs, change: ParameterChange, say: Remarks) -> Inp
     return inputs._replace(variables={**inputs.variables, **new}, new_variables={**inputs.new_variables, **new})
 
 
-def _changed_script(script: bytes, change: ParameterChange, say: Remarks) -> bytes:
-    name = re.escape(change.name)
-    # A quote that is not closed within the word ends a longer string, as in ARGS="--bs 32".
-    given = re.compile(
-        rf"(?<![\w./$-])((?:--?{name}(?:=|[ \t]+)|\+{{0,2}}{name}=))((?!-[-A-Za-z])(?:{_WORD})+?(?=[\s;&|)<>\"']|$))"
-    )
-
-    def changed(found: re.Match[str]) -> str:
-        value = _new_value(found[2].strip("\"'"), change, say)
+def _changed_script(script: bytes, places: Sequence[Written], change: ParameterChange, say: Remarks) -> bytes:
+    text, done = os.fsdecode(script), 0
+    pieces = []
+    for place in places:
+        was_left_out = place.variable.isdecimal() and keeps_its_arguments(script)  # As in ${1:-64}.
+        value = _new_value(place.default if was_left_out else place.value, change._replace(name=place.name), say)
         if not _SAFE_IN_A_SCRIPT.fullmatch(value):
             raise BadInput("it is written in the script, where a value may have only letters, digits and _@%+=:,./-")
-        return found[1] + value
-
-    lines = os.fsdecode(script).split("\n")
-    code = [line for line in lines if not line.lstrip().startswith("#")]
-    if not any(map(given.search, code)):
-        raise BadInput("the script does not give it a plain value")
-    return os.fsencode("\n".join(line if line.lstrip().startswith("#") else given.sub(changed, line) for line in lines))
+        pieces += [text[done : place.start], value]
+        done = place.end
+    return os.fsencode("".join(pieces) + text[done:])
 
 
 def _new_value(old: str | None, change: ParameterChange, say: Remarks) -> str:

@@ -1,0 +1,122 @@
+"""Finding named values, such as `--lr 0.1`, `--lr=0.1` and `lr=0.1`, in a command's words and in a shell script."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from slurmtui.sbatch.script import is_shell
+from slurmtui.work.shell import DECLARATIONS, MOST_TEXT, Command, split_commands
+
+PAIR = re.compile(r"(?:--?|\+{1,2})?([A-Za-z_][\w./-]*)=(.*)", re.DOTALL)
+OPTION = re.compile(r"--?[A-Za-z][\w.-]*")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=.*", re.DOTALL)
+_QUOTED = re.compile(r"""(?:[A-Za-z_]\w*\+?=)?(["'])((?>(?:\\.|(?!\1).)*))\1""", re.DOTALL)
+_ONE_VARIABLE = re.compile(r"\$([A-Za-z_]\w*|\d)|\$\{(\w+)(?::?-([^{}]*))?\}")
+_SHELLS = frozenset({"sh", "bash", "zsh"})
+_DEEPEST = 3  # Of commands inside strings.
+# Their options set a job up or report on it, and say nothing of what it computes.
+SET_UP = frozenset(
+    {"set", "module", "ml", "conda", "mamba", "source", ".", "mkdir", "ulimit", "pip", "echo", "printf", "cd", "dd"}
+)
+_MOVES_ARGUMENTS = re.compile(
+    r"(?m)\bshift\b|\bset +--"
+    r"|^[ \t]*(?:function +[\w:.-]+(?: *\(\))?|[\w:.-]+ *\(\))\s*\{"  # A function whose body has a $1.
+    r"(?:(?![ \t;\n]\}).|\n(?![ \t]*\})){0,5000}?\$\{?[1-9]"
+)
+
+
+class Written(NamedTuple):
+    """One place where a script gives a name a value."""
+
+    name: str
+    value: str  # Without its quotes.
+    start: int  # Of the value with its quotes, in the script's text.
+    end: int
+    assigns: bool  # It sets a shell variable.
+
+    @property
+    def variable(self) -> str:
+        """The variable or the argument's number that is the whole value, as in `--lr $LR` and `--lr $1`."""
+        found = _ONE_VARIABLE.fullmatch(self.value)
+        return (found[1] or found[2]) if found else ""
+
+    @property
+    def default(self) -> str | None:
+        found = _ONE_VARIABLE.fullmatch(self.value)
+        return found[3] if found else None
+
+
+def named_values(words: Sequence[str]) -> list[tuple[str, str]]:
+    """By name without dashes. An option with no value is left out."""
+    return [(name, words[at][offset:]) for name, at, offset in find_values(words)]
+
+
+def find_values(words: Sequence[str]) -> Iterator[tuple[str, int, int]]:
+    """Each name, the word that holds its value, and where in that word the value starts."""
+    for at, word in enumerate(words):
+        following = words[at + 1] if at + 1 < len(words) else ""
+        if pair := PAIR.fullmatch(word):
+            yield pair[1], at, pair.start(2)
+        elif OPTION.fullmatch(word) and following and not (OPTION.fullmatch(following) or PAIR.fullmatch(following)):
+            yield word.lstrip("-"), at + 1, 0
+
+
+@lru_cache(maxsize=64)
+def written_values(script: bytes) -> list[Written]:
+    """What a shell script gives its programs and variables. Comments, messages and here-documents give nothing."""
+    if not is_shell(script):
+        return []
+    # With spaces in their stead, every other character keeps its place.
+    text = os.fsdecode(script)[:MOST_TEXT].replace("\0", " ").replace("\\\n", "  ")
+    return list(_written_in(text, 0, 0))
+
+
+@lru_cache(maxsize=64)
+def keeps_its_arguments(script: bytes) -> bool:
+    """Whether $1 is the job's first argument all through the script, and not a later one or a function's."""
+    return not _MOVES_ARGUMENTS.search(os.fsdecode(script[:MOST_TEXT]))
+
+
+def _written_in(text: str, offset: int, depth: int) -> Iterator[Written]:
+    for command in split_commands(text):
+        if not command.words or command.words[0] in SET_UP:
+            continue
+        words, starts = list(command.words), list(command.starts)
+        for at, word in enumerate(command.words):
+            quoted = _QUOTED.fullmatch(word)
+            if not quoted:
+                continue
+            inside = []
+            if depth < _DEEPEST and " " in quoted[2] and (_assigns(command, at) or _is_run_by_a_shell(command, at)):
+                inside = list(_written_in(quoted[2], offset + starts[at] + quoted.start(2), depth + 1))
+            if inside:  # As in ARGS="--bs 64 --lr 0.1". Within single quotes, $1 is not the job's.
+                yield from (each for each in inside if quoted[1] == '"' or not each.variable.isdecimal())
+                words[at] = ""
+            elif _is_a_quoted_pair(command, at):
+                words[at], starts[at] = quoted[2], starts[at] + 1
+        for name, at, within in find_values(words):
+            start, end = starts[at] + within, starts[at] + len(words[at])
+            # One dash is mostly the shell's or a tool's own, as in `[ $n -gt 9 ]` and `srun -n 4`.
+            is_a_switch = within == 0 and not words[at - 1].startswith("--")
+            is_an_array = start == end and text[end : end + 1] == "("
+            if not (is_a_switch or is_an_array):
+                yield Written(name, text[start:end].strip("\"'"), offset + start, offset + end, _assigns(command, at))
+
+
+def _is_a_quoted_pair(command: Command, at: int) -> bool:
+    """As "lr=0.1" is, but not an option's value, as in --out "runs/lr=0.1"."""
+    word = command.words[at]
+    is_a_value = at > 0 and OPTION.fullmatch(command.words[at - 1]) and not word[1:].startswith("--")
+    return word[0] in "\"'" and PAIR.fullmatch(word[1:-1]) is not None and not is_a_value
+
+
+def _assigns(command: Command, at: int) -> bool:
+    return command.words[0] in DECLARATIONS or all(map(_ASSIGNMENT.fullmatch, command.words[: at + 1]))
+
+
+def _is_run_by_a_shell(command: Command, at: int) -> bool:
+    before = command.words[:at]
+    has_a_shell = any(os.path.basename(word) in _SHELLS for word in before)
+    return before == ["eval"] or (has_a_shell and re.fullmatch(r"-\w*c", before[-1]) is not None)

@@ -9,7 +9,8 @@ from slurmtui.logs.script_logs import script_logs
 from slurmtui.sbatch.options import Option
 from slurmtui.system.local_files import LOCAL
 from slurmtui.work.files import possible_inputs
-from slurmtui.work.parameters import are_plain_pairs, named_values
+from slurmtui.work.named_values import named_values
+from slurmtui.work.parameters import are_plain_pairs
 from slurmtui.work.record import Work
 from slurmtui.work.script_file import look_at_script
 from slurmtui.work.variables import only_passes_arguments_on, own_variables, variables_read

@@ -10,7 +10,7 @@ from slurmtui.logs.find import Finder
 from slurmtui.logs.job_ids import read_ends
 from slurmtui.model.job import Job
 from slurmtui.system.files import Files
-from slurmtui.work.parameters import named_values
+from slurmtui.work.named_values import named_values
 
 _START = 16 * 1024
 _IN_LOG = re.compile(r"^    wildcards: (.*)", re.M)

@@ -140,7 +140,7 @@ def _parameters_explain(failed: list[Job], siblings: list[Job], work_of: WorkOf)
 
 
 def _values(job: Job, work: Work) -> dict[str, str]:
-    from slurmtui.work.parameters import named_values
+    from slurmtui.work.named_values import named_values
 
     values = {f"argument {at}": word for at, word in enumerate(work.arguments)}
     values |= dict(named_values([*work.arguments, *work.program.split()]))

@@ -233,7 +233,8 @@ def _why_ended(row: Row, picture: Picture, now: float) -> Said:
         return before + _causes(list(row.troubled), row, picture), "muted"
     if steps := sum(map(has_failed_step, row.jobs)):
         return f"a step failed in {steps:,}", "warning"
-    original = picture.saved.original(row.jobs[0])
+    is_one_submission = row.jobs[0].base == row.jobs[-1].base  # A fold's jobs each have a history of their own.
+    original = picture.saved.original(row.jobs[0]) if is_one_submission else None
     return f"rerun of {original.partition('_')[0]}" if original else f"{sum(row.counts.values()):,} in all", "muted"
 
 

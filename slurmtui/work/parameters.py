@@ -8,41 +8,22 @@ from functools import lru_cache
 
 from slurmtui.model.job import Job
 from slurmtui.sbatch.options import value_of
-from slurmtui.sbatch.script import is_shell
 from slurmtui.work.ambient import is_ambient
+from slurmtui.work.named_values import OPTION, SET_UP, keeps_its_arguments, named_values, written_values
 from slurmtui.work.record import Work
 from slurmtui.work.shell import split_commands
 from slurmtui.work.variables import own_variables
 
-_PAIR = re.compile(r"(?:--?|\+{1,2})?([A-Za-z_][\w./-]*)=(.*)", re.DOTALL)
-_OPTION = re.compile(r"--?[A-Za-z][\w.-]*")
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|\d)|\{(\w+)(?::?-[^{}$]*)?\})")
 _VARIABLE_NAME = re.compile(r"\$\{?(\w+)")
 _LONGEST_VALUE = 500
-# Their options set a job up, and say nothing of what it computes.
-_SET_UP = frozenset({"set", "module", "ml", "conda", "mamba", "source", ".", "mkdir", "ulimit", "pip", "echo", "cd"})
-
-
-def named_values(words: Sequence[str]) -> list[tuple[str, str]]:
-    """By name without dashes. An option with no value is left out."""
-    values = []
-    for word, following in zip(words, [*words[1:], ""], strict=False):
-        if pair := _PAIR.fullmatch(word):
-            values.append((pair[1], pair[2]))
-        elif _OPTION.fullmatch(word) and following and not _is_named(following):
-            values.append((word.lstrip("-"), following))
-    return values
-
-
-def _is_named(word: str) -> bool:
-    return bool(_OPTION.fullmatch(word) or _PAIR.fullmatch(word))
 
 
 def are_plain_pairs(words: Sequence[str]) -> bool:
     """Whether the words are only options, each with one value at most, so that no two can have been one."""
     for before, word in zip(["", *words], words, strict=False):
-        is_value = _OPTION.fullmatch(before) and re.fullmatch(r"[^\s'\"{}\[\]]+", word)
-        if not (is_value or _OPTION.fullmatch(word) or re.fullmatch(r"[^\s'\"{}\[\]=]+=[^\s'\"{}\[\]]*", word)):
+        is_value = OPTION.fullmatch(before) and re.fullmatch(r"[^\s'\"{}\[\]]+", word)
+        if not (is_value or OPTION.fullmatch(word) or re.fullmatch(r"[^\s'\"{}\[\]=]+=[^\s'\"{}\[\]]*", word)):
             return False
     return True
 
@@ -52,7 +33,7 @@ def script_parameters(script: bytes) -> frozenset[tuple[str, str]]:
     """The named values that are written in a script itself."""
     values: set[tuple[str, str]] = set()
     for command in split_commands(os.fsdecode(script)):
-        if command.words and command.words[0] not in _SET_UP:
+        if command.words and command.words[0] not in SET_UP:
             # A single letter is mostly a program's own switch, as in `python -u train.py`.
             words = [word for word in command.words if not re.fullmatch(r"-[A-Za-z]", word)]
             values.update((name, value.strip("\"'")) for name, value in named_values(words) if not is_ambient(name))
@@ -88,6 +69,8 @@ def _used(variables: Mapping[str, str], work: Work, script: bytes | None) -> lis
 def _script_values(script: bytes, work: Work, job: Job) -> Iterator[tuple[str, str]]:
     """The script's own named values, with its variables and arguments filled in."""
     known = work.shell_variables(job.task_id)
+    if not keeps_its_arguments(script):
+        known = {name: value for name, value in known.items() if not name.isdecimal()}
     for name, written in _set_once(script):
         filled = _filled_in(written, known)
         if filled is not None:
@@ -102,17 +85,14 @@ def other_variables(work: Work) -> dict[str, str]:
 @lru_cache(maxsize=256)
 def _set_once(script: bytes) -> list[tuple[str, str]]:
     """A name that a script gives several values has none that describes the run."""
-    text = os.fsdecode(script) if is_shell(script) else ""
-    values: dict[tuple[str, str], None] = {}
-    for command in split_commands(text):
-        if command.words and command.words[0] not in _SET_UP:
-            # In a script, one dash is mostly the shell's or a tool's own, as in `[ $n -gt 9 ]` and `tar -xf`.
-            pairs = [(name, value.strip("\"'")) for name, value in named_values(command.words)]
-            pairs = [(name, value) for name, value in pairs if f"-{name}" not in command.words]
-            values |= dict.fromkeys(pair for pair in pairs if not is_ambient(pair[0]))
+    written = [each for each in written_values(script) if not is_ambient(each.name)]
+    # In `bs=64; train --bs $bs`, the second only passes the first on.
+    given = {each.name for each in written if each.assigns and each.variable != each.name}
+    own = [each for each in written if not (each.variable == each.name and each.name in given)]
+    values = dict.fromkeys((each.name, each.value) for each in own)
     uses = Counter(name for name, _ in values)
     # What a variable holds once the script has set it is not worked out.
-    assigned = set(re.findall(r"(?<![\w-])(\w+)=(?![\"']?\$\{?\1\b)", text))
+    assigned = set(re.findall(r"(?<![\w-])(\w+)=(?![\"']?\$\{?\1\b)", os.fsdecode(script)))
     once = [(name, value) for name, value in values if uses[name] == 1]
     return [(name, value) for name, value in once if assigned.isdisjoint(_VARIABLE_NAME.findall(value))]
 

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from slurmtui.notify.teller import Teller
 
 _MOST_HOOKS = 8
-_GUARD_TELLS_WITHIN = 6  # Leaves time to send within 10 s.
+_GUARD_TELLS_WITHIN = 5  # Leaves time to send within 10 s.
 _FILES_ARE_READ_WITHIN = 3
 _SEND_AGAIN_AFTER = 120
 

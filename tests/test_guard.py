@@ -336,6 +336,22 @@ def test_many_like_failures_are_shared_among_wakes_and_make_few_messages(user):
         assert len(hook.about("failed")) == 2 and len(hook.messages) <= 6
 
 
+def test_like_messages_that_are_held_back_do_not_wait_for_a_sleeping_guard(user):
+    user.write("go", "")
+    parked = recorded(user, "-p", "parked", "--wrap", "true")
+    jobs = [recorded(user, *script(user, f"bug{number}", BUG)) for number in range(5)]
+    user.wait_ended(*jobs)
+    with Webhook() as hook:
+        hook.set_for(user)
+        guard(user, parked)
+        for job in jobs:
+            user.wait_ended(guard(user, job)[0])
+        (sender,) = (line.split()[0] for line in queued(user) if "slurmtui-guard-sender PENDING" in line)
+        assert len(hook.messages) == 3
+        user.run("scontrol", "update", f"jobid={sender}", "starttime=now")
+        assert f"{jobs[4]} bug4 failed" in hook.wait_for("(2 jobs in all)")
+
+
 def test_it_works_without_accounting(make_lab):
     user = make_lab(accounting=False).new_user()
     array = recorded(user, "-a", "0-1", *script(user, "task", OUT_OF_MEMORY, "$SLURM_ARRAY_TASK_ID"))

@@ -42,8 +42,9 @@ def parser() -> Parser:
     add("-y", "--yes", action="store_true", help="do not ask; a guessed command line is still not accepted")
     add("--dry-run", action="store_true", help="print what arming would state and ask, and change nothing")
     add("--off", action="store_true", help="stop guarding the jobs")
-    add("--wake", help=SUPPRESS)  # These two are what the guard's own jobs run.
+    add("--wake", help=SUPPRESS)  # These three are what the guard's own jobs run.
     add("--probe", help=SUPPRESS)
+    add("--send", action="store_true", help=SUPPRESS)
     return options
 
 
@@ -57,6 +58,11 @@ def main(words: list[str], stack: ExitStack) -> int:
         options.error("--off takes no --retry, --resume, --mail or --dry-run")
     if args.wake:
         return _wake(open_session(stack), args.wake)
+    if args.send:
+        from slurmtui.guard.waking import send_held
+
+        send_held(open_session(stack))
+        return 0
     if args.probe:
         from slurmtui.guard.probe import run_probe
 

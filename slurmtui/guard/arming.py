@@ -17,7 +17,15 @@ from slurmtui.guard.pinned import (
     pinned_among,
 )
 from slurmtui.guard.size import ADVICE, MINUTES, Size, asks_for_gpu, least_size
-from slurmtui.guard.slurm_job import cancel_own, guard_folder, locked, read_guard, save_environment, submit_to_wait
+from slurmtui.guard.slurm_job import (
+    cancel_own,
+    guard_folder,
+    later_senders,
+    locked,
+    read_guard,
+    save_environment,
+    submit_to_wait,
+)
 from slurmtui.guard.unattended import checksum, open_doubts, plan_for
 from slurmtui.model.ids import JobRef, brief_ids
 from slurmtui.model.indices import Indices
@@ -304,7 +312,8 @@ def _with_reruns(bases: Collection[int], reruns: Mapping[int, Rerun]) -> set[int
 def _cancel_own_jobs(session: Session, guard: Guard) -> None:
     others = session.read_saved_actions(from_disk=False).saved.guards.active.values()
     session.read_queue()
-    cancel_own(session, {guard.job, guard.probe, guard.alarm} - {other.probe for other in others})
+    own = {guard.job, guard.probe, guard.alarm} - {other.probe for other in others}
+    cancel_own(session, own if others else own.union(later_senders(session)))
 
 
 def disarm_cancelled(session: Session, cancelled: Sequence[Job]) -> None:

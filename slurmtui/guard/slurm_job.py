@@ -4,6 +4,7 @@ import shlex
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from math import ceil
 
 from slurmtui.guard.pinned import alarm_delay
 from slurmtui.guard.stuck import bad_ends
@@ -20,6 +21,7 @@ from slurmtui.work.environment import for_rerun, own_environment
 
 # They are meant for the user's own jobs, and might give the guard GPUs or make an array of it.
 _OPTION_VARIABLES = ("SBATCH_", "SLURM_CLUSTERS", "SLURM_HOSTFILE")
+_SENDER = f"{GUARD_NAME}-sender"
 _MOST_UPSTREAM = 2000  # With the guarded jobs, they must fit in one argument.
 
 
@@ -78,6 +80,18 @@ def submit_empty(session: Session, guard: Guard, name: str, options: Sequence[st
     own = (f"--job-name={name}", "--output=/dev/null", *options)
     call = sbatch_call(guard_folder(session.store).path, [*guard.options, *own], [])
     return session.cluster.submit(call._replace(stdin=b"#!/bin/sh\n"))
+
+
+def send_later(session: Session, guard: Guard, delay: float) -> None:
+    """Messages that are held back would wait for the next wake, which may be days away. One job sends them all."""
+    session.read_queue()
+    if not later_senders(session):
+        own = [f"--job-name={_SENDER}", "--output=/dev/null", f"--begin=now+{ceil(delay)}"]
+        session.cluster.submit(sbatch_call(guard_folder(session.store).path, [*guard.options, *own], ["--send"]))
+
+
+def later_senders(session: Session) -> list[int]:
+    return [job.base for job in session.queued if job.name == _SENDER and job.pending]
 
 
 def cancel_own(session: Session, numbers: Collection[int]) -> None:

@@ -9,9 +9,11 @@ from slurmtui.guard.pinned import allow_requeue, forbid_requeue, may_be_stranded
 from slurmtui.guard.slurm_job import (
     cancel_own,
     guard_folder,
+    later_senders,
     locked,
     mail_options,
     read_guard,
+    send_later,
     submit_empty,
     submit_guard,
     submit_to_wait,
@@ -21,6 +23,7 @@ from slurmtui.model.ids import JobRef, brief_ids
 from slurmtui.model.indices import Indices
 from slurmtui.model.job import UNKNOWN, Attempt, Job
 from slurmtui.notify.news import News, ending, failures, public_summary, stranded
+from slurmtui.notify.outbox import Outbox
 from slurmtui.notify.teller import Teller
 from slurmtui.rows.remedies import Terms
 from slurmtui.session.session import Session
@@ -58,9 +61,18 @@ def wake(session: Session, key: str, own_job: int, restore_environment: Callable
             _mail(session, guard, own_job, public_summary(watch.public, _LONGEST_NAME))
     finally:
         teller.send(everything=is_last, wait=_SENDING_TAKES)
+    with suppress(Refused, SlurmUnavailable):  # The next slurmtui sends what is left.
+        if is_last:
+            cancel_own(session, later_senders(session))
+        elif session.settings.notify and (delay := Outbox().held_for()):
+            send_later(session, guard, delay)
     if error:
         raise error
     return watch.lines
+
+
+def send_held(session: Session) -> None:
+    Teller(session.store, session.settings.notify).send(everything=True, wait=_SENDING_TAKES)
 
 
 def _await_record(session: Session, key: str, own_job: int) -> bool:

@@ -96,11 +96,16 @@ class Outbox:
         for name in self.messages.names():
             if message := self.read(name):
                 groups[name if message.sealed else message.kind][name] = message
-        return [group for group in groups.values() if everything or self._is_due(next(iter(group.values())))]
+        return [group for group in groups.values() if everything or not self._wait_of(next(iter(group.values())))]
 
-    def _is_due(self, message: Message) -> bool:
+    def held_for(self) -> float:
+        """The seconds until the first message that is being held back may go, or 0 if there is none."""
+        waits = (self._wait_of(next(iter(group.values()))) for group in self.due(everything=True))
+        return min(filter(None, waits), default=0)
+
+    def _wait_of(self, message: Message) -> float:
         pace = self.pace(message)
-        return message.sealed or not pace.pause or time.time() >= pace.at + pace.pause
+        return max(0, pace.at + pace.pause - time.time()) if pace.pause and not message.sealed else 0
 
 
 def start_sender(

@@ -193,7 +193,7 @@ def row_why(row: Row, picture: Picture, now: float) -> Said:
 def with_guard_words(said: Said, row: Row, picture: Picture) -> Said:
     why, role = said
     guard = guard_words(row, picture)
-    parts = (why, guard) if row.ended_at or row.flagged or row.warned else (guard, why)
+    parts = (why, guard) if row.troubled or row.flagged or row.warned else (guard, why)
     return " · ".join(filter(None, parts)), role
 
 

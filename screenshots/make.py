@@ -104,7 +104,10 @@ def as_svg(strips, background):
 async def shoot(scene, size, theme):
     with tempfile.TemporaryDirectory(prefix="ada-", dir="/tmp") as folder:
         cluster = DemoCluster(folder, lambda: NOW)
-        session = Session(cluster, Settings(), 86400, store=Store(Folder(f"{folder}/.state")), tick=cluster.tick)
+        store = Store(Folder(f"{folder}/.state"))
+        # The session saves these too, but a running task that it reads first would show no parameters in the shot.
+        store.save_scripts({job: cluster.script(job) for job in cluster.queue() if job.state == "FAILED"})
+        session = Session(cluster, Settings(), 86400, store=store, tick=cluster.tick)
         background = session.start()
         app = SlurmtuiApp([ClusterView(session, background)], View(), theme, load_theme(theme))
         async with app.run_test(size=size):

@@ -56,11 +56,11 @@ def checked(parse: Callable[[str], Value]) -> Callable[[str], Value]:
     return convert
 
 
-def _history(text: str) -> float:
+def span_of_history(text: str) -> float:
     from slurmtui.model.units import parse_duration
 
     if not 60 <= (seconds := parse_duration(text)) <= _LONGEST_HISTORY:
-        raise BadInput("the history must be between a minute and ten years")
+        raise BadInput("it must be between a minute and ten years")
     return seconds
 
 
@@ -68,7 +68,10 @@ def add_selection(options: Parser) -> None:
     """The arguments that `list` shares with the dashboard."""
     options.add_argument("jobs", nargs="*", metavar="JOB", help=f"{JOB_HELP}. A results folder gives its jobs")
     options.add_argument(
-        "--since", type=checked(_history), metavar="3d", help="only this much history (default: a day, and older flags)"
+        "--since",
+        type=checked(span_of_history),
+        metavar="3d",
+        help="only this much history (default: a day, and older flags)",
     )
     options.add_argument("--filter", default="", metavar="TEXT", help="as on screen, such as 'state:failed gpus>0'")
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 from slurmtui.cli.arguments import Parser
 from slurmtui.system.errors import Refused, SlurmUnavailable
-from slurmtui.system.notices import say
+from slurmtui.system.notices import say, user_agrees
 from slurmtui.system.text import clean
 
 _EPILOG = """It puts an sbatch of its own first on your PATH, which runs `slurmtui sbatch`, so that scripts and
@@ -59,8 +59,7 @@ def _described(changes: Mapping[str, str | None], undo: bool) -> list[str]:
 def _confirm() -> None:
     if not sys.stdin.isatty():
         raise Refused("nothing was changed: accept this with --yes")
-    print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not user_agrees("Go on?"):
         raise Refused("nothing was changed")
 
 

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from slurmtui.cli.arguments import Parser, checked
-from slurmtui.model.units import parse_duration
-from slurmtui.system.errors import BadInput
+from slurmtui.cli.arguments import Parser, checked, span_of_history
 from slurmtui.system.notices import say
 from slurmtui.system.text import clean, plural, span
 
@@ -27,16 +25,14 @@ _HEADINGS = {
 }
 
 
-def _period(text: str) -> float:
-    if not 60 <= (seconds := parse_duration(text)) <= 3660 * _DAY:
-        raise BadInput("it must be between a minute and ten years")
-    return seconds
-
-
 def parser() -> Parser:
     options = Parser("usage", demo=True, user=True, clusters=True)
     options.add_argument(
-        "--since", type=checked(_period), default=30 * _DAY, metavar="30d", help="how far back (default: 30 days)"
+        "--since",
+        type=checked(span_of_history),
+        default=30 * _DAY,
+        metavar="30d",
+        help="how far back (default: 30 days)",
     )
     options.add_argument("--json", action="store_true", help="print one JSON object")
     return options

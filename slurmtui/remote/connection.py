@@ -89,7 +89,8 @@ class Connection:
         try:
             if self.ended:
                 raise LinkDown(self.ended)
-            debug("%s: asks %s %.200s", self.host, name, arguments[0] if arguments else "")
+            subject = arguments[0] if arguments else ""  # A path, or the words of a command.
+            debug("%s: asks %s", self.host, name, command=subject if isinstance(subject, list) else [subject])
             self._send([call.number, name, list(arguments)], data)
         except BaseException:
             self._calls.pop(call.number, None)

@@ -64,7 +64,8 @@ def split_options(
             continue
         has_value = last.name in _TAKES_VALUE
         if not last.known and not is_option(words[at]):
-            has_value = not is_script(words[at]) if (said := takes_value(last.name)) is None else said
+            listed = takes_value(last.name)
+            has_value = not is_script(words[at]) if listed is None else listed
         if has_value:
             options[-1], at = last._replace(value=words[at]), at + 1
     return options, list(words[at:])

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from slurmtui.model.indices import Indices, parse_throttle
 from slurmtui.model.job import Job
-from slurmtui.slurm.fields import TOKEN, duration, exit_of, log_pattern, number, same, table, tres, word
+from slurmtui.slurm.fields import TOKEN, duration, exit_of, in_batches, log_pattern, number, same, table, tres, word
 from slurmtui.slurm.runner import TIMEOUT, Extras, Runner
 from slurmtui.system.errors import SlurmUnavailable
 
@@ -44,8 +44,7 @@ class Accounting:
         timeout = _LONG_HISTORY_TIMEOUT if is_long else TIMEOUT
         if not names or len(names) > _MOST_NAMES or not all(map(_PLAIN_NAME.fullmatch, names)):
             return self._read(which, timeout)
-        ordered = sorted(names)
-        batches = (",".join(ordered[start : start + BATCH]) for start in range(0, len(ordered), BATCH))
+        batches = map(",".join, in_batches(sorted(names), BATCH))
         return [job for batch in batches for job in self._read([*which, f"--name={batch}"], timeout)]
 
     def ran_between(self, since: float, until: float) -> list[Job]:
@@ -53,8 +52,7 @@ class Accounting:
 
     def look_up(self, numbers: Collection[int]) -> list[Job]:
         ids = [str(each) for each in sorted(numbers) if each > 0]
-        batches = (ids[start : start + BATCH] for start in range(0, len(ids), BATCH))
-        jobs = (job for batch in batches for job in self._read([f"--jobs={','.join(batch)}"], TIMEOUT))
+        jobs = (job for batch in in_batches(ids, BATCH) for job in self._read([f"--jobs={','.join(batch)}"], TIMEOUT))
         # A task can come twice: under its array's id in one batch, and its own in another.
         return list({(job.id, job.attempt, job.start): job for job in jobs}.values())
 
@@ -100,14 +98,14 @@ def _parse_job(row: Sequence[str]) -> Job:
     (shown_id, raw, name, state, exit_code, derived, partition, account, qos, submit) = row[:10]
     (start, end, elapsed, limit, node_list, allocated, requested, work_dir, submit_line, *later) = row[10:]
     base = raw_id = int(raw)
-    index = waiting = throttle = het_offset = None
+    index = task_range = throttle = het_offset = None
     leader, _, tasks = shown_id.partition("_")
     if tasks.isdecimal():
         base, index = _shared(leader), _shared(tasks)
     elif tasks:
         tasks = tasks.strip("[]")
         base, index, throttle = int(leader), number(tasks.partition("%")[0]), parse_throttle(tasks)
-        waiting = Indices.parse(tasks) if index is None else None
+        task_range = Indices.parse(tasks) if index is None else None
     elif "+" in leader:
         base, het_offset = map(int, leader.split("+"))
     state, cancelled_by = parse_state(state)
@@ -119,7 +117,7 @@ def _parse_job(row: Sequence[str]) -> Job:
         name=same(name),
         state=state,
         task_id=index,
-        task_range=waiting,
+        task_range=task_range,
         throttle=throttle,
         het_offset=het_offset,
         start=_moment(start) if node_list else None,

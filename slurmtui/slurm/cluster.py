@@ -11,6 +11,7 @@ from slurmtui.model.job import GpuUse, Job, Step
 from slurmtui.model.site import CommandRun, Limits, Neighbour, Node, Partition, Reservation, Site, Trial
 from slurmtui.slurm import job_details, queue, site, steps
 from slurmtui.slurm.accounting import Accounting
+from slurmtui.slurm.fields import in_batches
 from slurmtui.slurm.runner import Extras, Runner
 from slurmtui.system.errors import BadInput, Refused, SlurmUnavailable
 from slurmtui.system.machine import Machine
@@ -221,16 +222,16 @@ class SlurmCluster:
 
     def cancel(self, ids: Sequence[str], signal: str | None = None) -> None:
         how = ("--full", f"--signal={signal}") if signal else ()
-        self._change([("scancel", *how, *ids[start : start + 2000]) for start in range(0, len(ids), 2000)])
+        self._change([("scancel", *how, *batch) for batch in in_batches(ids, 2000)])
 
     def _change(self, commands: Sequence[Sequence[str]], stdin: bytes = b"") -> None:
         """Run every command even after a refusal, as Slurm itself goes on past one bad id."""
         self._check_owner()
         refusals = []
-        patience = _CHANGE.timeout + stdin.count(b"\n") * 0.2  # scontrol is silent until its last line is done.
+        timeout = _CHANGE.timeout + stdin.count(b"\n") * 0.2  # scontrol is silent until its last line is done.
         for words in commands:
             try:
-                self._runner.text(words, _CHANGE._replace(stdin=stdin, timeout=patience))
+                self._runner.text(words, _CHANGE._replace(stdin=stdin, timeout=timeout))
             except Refused as refusal:
                 refusals.append(refusal)
         self._queue.expect_changes()

@@ -22,6 +22,10 @@ _ROWS_BETWEEN_PAUSES = 250
 _UNSET = re.compile(r"[0-9]{16}|[0-9]{6,}-")
 
 
+def in_batches(words: Sequence[str], most: int) -> Iterator[Sequence[str]]:
+    return (words[start : start + most] for start in range(0, len(words), most))
+
+
 def output_format(fields: Iterable[str]) -> str:
     """The -O list of squeue and sinfo, in the form that neither pads nor truncates."""
     return ",".join(f"{field}:{TOKEN}" for field in fields)

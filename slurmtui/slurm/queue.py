@@ -12,6 +12,7 @@ from slurmtui.slurm.fields import (
     Record,
     duration,
     exit_of,
+    in_batches,
     log_pattern,
     moment,
     number,
@@ -78,7 +79,7 @@ class Queue:
         records = _ask(self._runner, words, 3, lambda row: _parse_record(*row))
         reasons = {raw_id: reason for raw_id, base, reason in records if base in bases}
         ids = [str(raw_id) for raw_id in reasons.keys() - {job.raw_id for job in jobs}]
-        batches = (",".join(ids[start : start + _IDS_A_CALL]) for start in range(0, len(ids), _IDS_A_CALL))
+        batches = map(",".join, in_batches(ids, _IDS_A_CALL))
         hidden = [task for batch in batches for task in self._jobs(f"--user={self._uid}", f"--jobs={batch}")]
         return [_without(job, hidden, reasons) for job in jobs] + hidden
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from slurmtui.model.job import Job, Step
 from slurmtui.slurm.accounting import BATCH, SACCT, parse_state
-from slurmtui.slurm.fields import exit_of, moment, number, seconds, size, table, word
+from slurmtui.slurm.fields import exit_of, in_batches, moment, number, seconds, size, table, word
 from slurmtui.slurm.runner import Runner
 
 _FIELDS = (
@@ -24,8 +24,7 @@ _FIELDS = (
 
 def read_steps(runner: Runner, uid: int, job_ids: Sequence[str]) -> list[Step]:
     steps = []
-    for start in range(0, len(job_ids), BATCH):
-        jobs = ",".join(job_ids[start : start + BATCH])
+    for jobs in map(",".join, in_batches(job_ids, BATCH)):
         words = (*SACCT, f"--user={uid}", f"--jobs={jobs}", f"--format={','.join(_FIELDS)}")
         steps += table(runner.stream(words), len(_FIELDS), _parse_step, "sacct")
     return [step for step in steps if step.id]

@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from logging import Logger
 
 
-def debug(message: str, *values: object, command: Sequence[str] = ()) -> None:
+def debug(message: str, *values: object, command: Sequence[object] = ()) -> None:
     """Takes a format and its values, as `logging` does. Give them whole, or a secret's start may be left in one."""
     if logger := _logger():
         from slurmtui.system.privacy import redacted_command
 
-        logger.debug(f"{message} %s", *values, redacted_command(command), stacklevel=2)
+        logger.debug(f"{message} %s", *values, redacted_command([*map(str, command)]), stacklevel=2)
 
 
 @cache

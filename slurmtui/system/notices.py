@@ -1,4 +1,4 @@
-"""Remarks for people, on standard error."""
+"""Remarks and questions for people, on standard error."""
 
 import sys
 
@@ -8,3 +8,8 @@ from slurmtui.system.text import clean
 def say(sentence: str) -> None:
     """A remark for people. Standard output holds only the result."""
     print(f"slurmtui: {clean(sentence)}", file=sys.stderr, flush=True)
+
+
+def user_agrees(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -159,6 +159,10 @@ def test_a_time_left_without_a_total_gives_a_finish_and_no_share(read):
     assert (progress.fraction, progress.finish) == (None, progress.rhythm.last_output + 9000)
 
 
+def test_a_tensors_device_is_no_metric(read):
+    assert read("step 1/9 loss: tensor(0.5, device='cuda:0')\n").metrics == (("loss", 0.5),)
+
+
 def test_a_users_pattern_adds_counts_and_metrics(read):
     progress = read("Sweep 3 von 12 E=-1.5\n", patterns=[r"Sweep (?P<done>\d+) von (?P<total>\d+) E=(?P<energy>\S+)"])
     assert progress.as_json() == {"fraction": 0.25, "finish": None, "metrics": {"energy": -1.5}}

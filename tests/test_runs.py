@@ -9,6 +9,7 @@ from slurmtui.demo.cluster import DemoCluster
 from slurmtui.model.job import Exit, GpuUse, Job, Queued, Tres
 from slurmtui.rows.arrange import View, arrange
 from slurmtui.rows.chart import chart
+from slurmtui.rows.filters import filtered
 from slurmtui.rows.picture import totals
 from slurmtui.rows.run_wording import shown_mark, shown_why, whole_parts
 from slurmtui.rows.siblings import Siblings
@@ -23,6 +24,7 @@ from slurmtui.system.errors import BadInput
 from slurmtui.ui.probe import Probe, odd_ones
 from slurmtui.work.parameters import work_parameters
 from slurmtui.work.record import reported_work
+from slurmtui.work.script_file import ScriptFile
 
 NOW, HOUR, DAY = 1_780_000_000, 3600, 86400
 DEATH = "Traceback (most recent call last):\n  File \"fit.py\", line 9, in <module>\nKeyError: 'lr'\n"
@@ -186,6 +188,8 @@ def test_a_running_job_in_trouble_comes_first_and_is_counted(site, log, quiet_fo
     site.add(steps(50), "RUNNING", ago=0)
     picture = site.read()
     assert picture.run(job).warning_names == warnings
+    if warnings in (["silent"], ["error"]):
+        assert picture.run(job).progress.finish is None
     assert (picture.rows[0].key, totals(picture).in_trouble) == (("1", 1) if warnings else ("2", 0))
 
 
@@ -214,6 +218,7 @@ def test_a_timeout_says_how_long_it_needed(site):
         ("job.sh", "[ $n -gt 9 ] && tar -xf a.tar\nfit --stage 1\nfit --stage 2", {}),
         ("job.sh", 'S=(1 2)\nbs=8\nA="--lr 1 --wd 0"\nfit bs=$bs $A', {"bs": "8", "lr": "1", "wd": "0"}),
         ("job.sh 7", 'srun bash -c \'fit "lr=1" --out "a/b=2"\'', {"lr": "1", "out": "a/b=2"}),
+        ("job.sh", "for ((i=1; i<9; i++)); do fit; done", {}),
         ("job.sh 7 8", "shift\nfit --seed $1", {}),
         ("job.sh 7", "stop() { exit; }\nfit --seed $1", {"seed": "7"}),
         ("--export=N=1 job.sh", "N=$((N * 2))\nfit --size $N", {"N": "1"}),
@@ -244,6 +249,7 @@ def test_a_row_shows_only_what_tells_it_from_its_siblings(site):
     [
         ([512] * 5, [32] * 5 + [64] * 5, "all 5 have bs=512, and none of the 10 that completed"),
         ([512] * 2, [32] * 2, ""),
+        (["1e-3"] * 5, ["0.001"] * 10, ""),
         ([512] * 5, [32] * 9 + [512], ""),
         ([512] * 4 + [32], [32] * 10, ""),
         ([512] * 5, [], ""),
@@ -254,6 +260,27 @@ def test_what_sets_failures_apart_is_true_and_no_accident(site, failed, complete
     for batch in completed:
         site.add(steps(100), line=f"--bs {batch}")
     assert Siblings(site.read()).sets_apart(jobs) == said
+
+
+def test_a_script_that_is_not_known_sets_nothing_apart(site, monkeypatch):
+    script = ScriptFile(b"#!/bin/sh\nfit --lr 0.1\n", changed_at=NOW - 5 * HOUR)
+    monkeypatch.setattr("slurmtui.work.reader.look_at_script", lambda *_: script)
+    for _ in range(6):
+        site.add(steps(100), ago=5 * HOUR)  # The script has been written since.
+    failed = [site.add(DEATH, "FAILED", exit=Exit(1)) for _ in range(6)]
+    siblings = Siblings(site.read())
+    assert [siblings.parameters(job) for job in (site.jobs[0], failed[0])] == [{}, {"lr": "0.1"}]
+    assert (siblings.sets_apart(failed), siblings.label(failed)) == ("", "")
+
+
+def test_a_filter_takes_a_parameters_name_as_the_row_or_the_program_writes_it(site):
+    for rate in (1, 2):
+        site.add(steps(100), line=f"optim.lr={rate} decay.lr=1 --batch-size {rate}")
+    picture = site.read()
+    for text in ("lr=2", "optim.lr=2", "batch_size=2", "!lr=1"):
+        assert [row.id for row in filtered(picture.rows, text, picture, NOW)] == ["2"]
+    with pytest.raises(BadInput, match="write !lr=1"):
+        filtered(picture.rows, "lr!=1", picture, NOW)
 
 
 def test_completed_siblings_fold_but_not_one_that_diverged(site):

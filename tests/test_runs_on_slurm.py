@@ -86,6 +86,8 @@ def test_a_sweep_shows_which_run_is_which_and_how_each_is_going(user):
     assert (job["progress"]["fraction"], job["progress"]["metrics"]) == (0.3, {"loss": 0.862})
     assert {int(job["id"]) for job in user.json("list", "--filter", "bs=512")} == set(ended[:5])
     assert user.json("why", ended[0])["sets_apart"] == "all 5 have bs=512, and none of the 10 that completed"
+    refused = user.slurmtui("resubmit", healthy, "--copy", "--set", "seed=1", "--yes", check=False)
+    assert "known only from its log" in refused.stderr
     compared = user.json("compare", *ended[5:])
     assert [run["parameters"]["bs"] for run in compared["runs"]] == ["64"] * 5 + ["32"] * 5
 

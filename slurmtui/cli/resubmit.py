@@ -165,6 +165,15 @@ def _dry_run(session: "Session", plan: "Plan", as_json: bool) -> "Plan":
 
 
 def _facts(session: "Session", jobs: "list[Job]", args: "Namespace", just_read: bool = False) -> "Facts":
+    facts = _gather(session, jobs, args, just_read)
+    if not args.set:
+        return facts
+    # To tell a parameter that only a log shows from one that does not exist.
+    session.read_runs(source.jobs[0] for source in facts.sources[:_MOST_LOGS])
+    return facts._replace(picture=facts.picture._replace(runs=session.picture.runs))
+
+
+def _gather(session: "Session", jobs: "list[Job]", args: "Namespace", just_read: bool) -> "Facts":
     from slurmtui.rerun.request.downstream import downstream_of, read_downstream
     from slurmtui.rerun.request.gather import gather, rerun_targets
 
@@ -174,8 +183,6 @@ def _facts(session: "Session", jobs: "list[Job]", args: "Namespace", just_read: 
         picture = session.picture
         if not (jobs := [job for job in failed if picture.finding(job).cause == args.cause]):
             raise Refused(f"nothing there failed with the cause {args.cause}")
-    if args.set:  # To tell a parameter that only a log shows from one that does not exist.
-        session.read_runs(list({job.base: job for job in reversed(jobs)}.values())[-_MOST_LOGS:])
     if args.copy:
         return gather(session, jobs, just_read=just_read, copying=True)
     targets = rerun_targets(jobs, session.picture, args.any_state)

@@ -17,7 +17,7 @@ _PAIR = (
 _NEEDS_NO_SIGN = r"loss$|(?:^|_)(?:lr|acc|accuracy|ppl|reward)$|^acc@"
 _BOOKKEEPING = (
     r"(?:^|_)(?:steps?|iters?|iterations?|epochs?|batch|eta|time|runtime|second|sec|rank|pid|size|samples|id|idx)$"
-    r"|^(?:v_num|s|it|info|train|training|elapsed|progress|remaining)$|\.(?:py|c|cc|cpp)$"
+    r"|^(?:v_num|s|it|info|train|training|elapsed|progress|remaining|cuda|mps|xpu|device)$|\.(?:py|c|cc|cpp)$"
 )
 # Other ways to write "loss:".
 _LOSS_IS = (

@@ -104,24 +104,24 @@ class Siblings:
             return ""
         values = [_values(self._run(job)) for job in compared]
         names = [name for name in self.differing(failed[0]) if self._is_known_for_all(name, compared)]
-        holders: dict[tuple[str, str], set[int]] = defaultdict(set)
+        holders: dict[tuple[str, str | float], set[int]] = defaultdict(set)
         for place, own in enumerate(values):
             for name in own.keys() & names:
-                holders[name, own[name]].add(place)
+                holders[name, as_number(own[name])].add(place)  # 1e-3 is 0.001.
         # Failures that fell at random would match one of the values that just so many jobs have this often.
         rivals = {frozenset(places) for places in holders.values() if len(places) == len(failed)}
         if len(rivals) > _CHANCE * comb(len(compared), len(failed)):
             return ""
-        apart = {name: value for (name, value), places in holders.items() if places == set(range(len(failed)))}
+        apart = {name for (name, _), places in holders.items() if places == set(range(len(failed)))}
         if not apart:
             return ""
-        shown = written({name: apart[name] for name in names if name in apart})
+        shown = written({name: values[0][name] for name in names if name in apart})
         return f"all {len(failed):,} have {shown}, and none of the {len(completed):,} that completed"
 
     def _is_known_for_all(self, name: str, jobs: Sequence[Job]) -> bool:
-        """A log that does not print a value may still have had it."""
         runs = [self._run(job) for job in jobs]
-        return all(name in _values(run) for run in runs) or not any(name in run.logged for run in runs)
+        holder = next((run for run in runs if name in _values(run)), None)
+        return holder is not None and all(name in _values(run) or _lacks(run, name, holder) for run in runs)
 
     def _run(self, job: Job) -> Run:
         """Its submit line may tell until it has been read, or if it was read before accounting gave that line."""
@@ -195,13 +195,11 @@ def _differing(runs: Sequence[Run], read: Sequence[Run]) -> list[str]:
     values = [_values(run) for run in runs]
     given = dict.fromkeys(name for run in runs for name in run.given)
     others = _other_names(read, given)
-    with_arguments = [run.given for run in read if not run.lacks_arguments]
-    recorded = [run.variables for run in read if run.variables]
     columns: dict[str, list[str | None]] = {}
     for name in (*given, *others):
         column = [each.get(name) for each in values]
         has_several_values = len(set(column) - {None}) > 1
-        if not (has_several_values or _is_in_some(name, with_arguments) or _is_in_some(name, recorded)):
+        if not (has_several_values or _is_in_some(name, read)):
             continue
         if name in given or _adds_something(name, column, columns.values()):
             columns[name] = column
@@ -219,8 +217,18 @@ def _adds_something(name: str, column: Sequence[str | None], shown: Iterable[Seq
     return not _INCIDENTAL.search(name) and not any(_repeats(column, each) for each in shown)
 
 
-def _is_in_some(name: str, mappings: Sequence[Mapping[str, str]]) -> bool:
-    return 0 < sum(name in each for each in mappings) < len(mappings)
+def _is_in_some(name: str, runs: Sequence[Run]) -> bool:
+    holder = next((run for run in runs if name in run.given or name in run.variables), None)
+    return holder is not None and any(_lacks(run, name, holder) for run in runs)
+
+
+def _lacks(run: Run, name: str, holder: Run) -> bool:
+    """Whether it is known not to have a parameter that the holder has. A log or an unknown script may leave one out."""
+    if name in run.given or name in run.variables:
+        return False
+    if name in holder.given and name not in holder.off_the_line:
+        return not run.lacks_arguments
+    return run.is_recorded and (name in holder.given or name in holder.variables)
 
 
 def _repeats(column: Sequence[str | None], other: Sequence[str | None]) -> bool:

@@ -21,6 +21,7 @@ from slurmtui.session.job_logs import JobLogs
 from slurmtui.settings.values import Settings
 from slurmtui.store.store import Store
 from slurmtui.system.recent import Recent
+from slurmtui.work.named_values import named_values
 from slurmtui.work.parameters import fit_to_show, other_variables, work_parameters
 from slurmtui.work.reader import WorkReader
 from slurmtui.work.record import Work
@@ -70,7 +71,12 @@ class RunLogs:
         lacks_arguments = not (work.recorded or job.submit_line or work.arguments)
         own = own_parameters(self._store.files, job, self._logs.finder, self._logs.first_attempts(job))
         given = work_parameters(work, job) if own is None else fit_to_show(own)
-        return Run(given, other_variables(work), lacks_arguments=lacks_arguments)
+        run = Run(given, other_variables(work), lacks_arguments=lacks_arguments, is_recorded=work.recorded)
+        if own is not None or not given:
+            return run
+        on_the_line = {name for name, _ in named_values(work.arguments)}
+        on_the_line.update(name for name, value in work.exported.items() if value is not None)
+        return run._replace(off_the_line=tuple(name for name in given if name not in on_the_line))
 
     def of_running(self, job: Job) -> Run:
         watch = self._watches.setdefault(job.attempt, _Watch(Follower(job.start, self._settings.metrics)))
@@ -87,6 +93,8 @@ class RunLogs:
         warnings, remark = trouble(progress, now - job.used(now), job.time_limit, now, self._settings.silent_after)
         if watch.fatal and all(now - log.mtime > _FATAL_AFTER for log in logs.values()):
             warnings = (("error", f"log says {watch.fatal.summary}"), *warnings)
+        if any(name in ("silent", "error") for name, _ in warnings):
+            progress = progress._replace(estimate=None)  # Its pace so far says nothing of a run that has stopped.
         logged = watch.follower.parameters
         return watch.run._replace(logged=logged, progress=progress, warnings=warnings, remark=remark or "")
 

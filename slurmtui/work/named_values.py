@@ -15,6 +15,7 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=.*", re.DOTALL)
 _QUOTED = re.compile(r"""(?:[A-Za-z_]\w*\+?=)?(["'])((?>(?:\\.|(?!\1).)*))\1""", re.DOTALL)
 _ONE_VARIABLE = re.compile(r"\$([A-Za-z_]\w*|\d)|\$\{(\w+)(?::?-([^{}]*))?\}")
 _SHELLS = frozenset({"sh", "bash", "zsh"})
+_MOST_BEFORE = 20  # Words that are looked at to tell what a later one is.
 _DEEPEST = 3  # Of commands inside strings.
 # Their options set a job up or report on it, and say nothing of what it computes.
 SET_UP = frozenset(
@@ -83,6 +84,8 @@ def _written_in(text: str, offset: int, depth: int) -> Iterator[Written]:
     for command in split_commands(text):
         if not command.words or command.words[0] in SET_UP:
             continue
+        if text.endswith("((", 0, command.starts[0]):  # Arithmetic, as in `for ((i=1; ...`.
+            continue
         words, starts = list(command.words), list(command.starts)
         for at, word in enumerate(command.words):
             quoted = _QUOTED.fullmatch(word)
@@ -113,10 +116,12 @@ def _is_a_quoted_pair(command: Command, at: int) -> bool:
 
 
 def _assigns(command: Command, at: int) -> bool:
-    return command.words[0] in DECLARATIONS or all(map(_ASSIGNMENT.fullmatch, command.words[: at + 1]))
+    so_far = command.words[: min(at + 1, _MOST_BEFORE)]
+    return command.words[0] in DECLARATIONS or all(map(_ASSIGNMENT.fullmatch, so_far))
 
 
 def _is_run_by_a_shell(command: Command, at: int) -> bool:
-    before = command.words[:at]
-    has_a_shell = any(os.path.basename(word) in _SHELLS for word in before)
-    return before == ["eval"] or (has_a_shell and re.fullmatch(r"-\w*c", before[-1]) is not None)
+    before = command.words[max(0, at - _MOST_BEFORE) : at]
+    if not before or not re.fullmatch(r"-\w*c|eval", before[-1]):
+        return False
+    return before == ["eval"] or any(os.path.basename(word) in _SHELLS for word in before)

@@ -12,7 +12,6 @@ from slurmtui.launchers.snakemake import Outputs, unmade_outputs_in
 from slurmtui.launchers.verdict import (
     did_all_work,
     handled_by,
-    handled_key,
     is_manager,
     may_use,
     were_replaced,
@@ -20,6 +19,7 @@ from slurmtui.launchers.verdict import (
 )
 from slurmtui.logs.launchers import BRIDGE_LOGS, BY_NAME
 from slurmtui.model.job import Job
+from slurmtui.store.records import task_key
 from slurmtui.system.local_files import LOCAL
 
 NCCL_NETWORK = "cpu01: Test NCCL failure common.cu:1005 'remote process exited or there was a network error / '"
@@ -211,9 +211,9 @@ def test_a_library_gets_over_a_failure_by_its_own_count_or_by_a_sound_worker():
 
 def test_a_manager_answers_for_one_attempt_and_cloudai_for_no_one_elses_cancel():
     job = Job(7, 7, 100, "x", "CANCELLED", cancelled_by=0)
-    assert handled_by(job, {handled_key(job): "Toil"}, 1000) == "Toil"
-    assert not handled_by(job._replace(submit=200), {handled_key(job): "Toil"}, 1000)
-    assert not handled_by(job, {handled_key(job): "CloudAI"}, 1000)
+    assert handled_by(job, {task_key(job): "Toil"}, 1000) == "Toil"
+    assert not handled_by(job._replace(submit=200), {task_key(job): "Toil"}, 1000)
+    assert not handled_by(job, {task_key(job): "CloudAI"}, 1000)
     assert whole_launches({"1@5": 10, "2@5": 10, "3@6": 11, "4@1": 12, "4@9": 13}, {1, 3, 4}) == {11, 13}
 
 

@@ -7,7 +7,11 @@ import sys
 
 import pytest
 
+from slurmtui.rerun.plan.new_work import _ask_for_variables
+from slurmtui.rerun.plan.remarks import Remarks
+from slurmtui.rerun.request.facts import Choices
 from slurmtui.system.privacy import Hider, hidden_names, is_secret, redact, reveal
+from slurmtui.work.record import Work
 from slurmtui.work.script_secrets import is_saved_copy_of, script_without_secrets
 
 RANDOM = "q7Zk2Lw9Xr4Tb8Nc1Vm6Hs3Jd5Fg0PyAe"
@@ -244,3 +248,11 @@ def test_a_saved_script_is_known_for_a_copy_of_its_file():
     assert is_saved_copy_of(saved, script)
     for old, new in ((b"host", b"other"), (b"\ngit", b"; rm x\ngit"), (b"fit ", b"fit --fast ")):
         assert not is_saved_copy_of(saved, script.replace(old, new))
+
+
+def test_a_long_variable_is_cut_for_the_plan_only_after_its_secret_is_hidden():
+    today = {"DATA": f"postgres://{'reader' * 6}:zqxj7Kp2Lm9Rt4Vw8Yb3@db.example.org/runs"}
+    say = Remarks()
+    _ask_for_variables(Work("/", reads=frozenset(today)), Choices(), today, say)
+    (concern,) = say.concerns
+    assert "DATA=" in concern.text and "zqxj" not in concern.text

@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from slurmtui.logs.launchers import BY_NAME, LAUNCHERS, Launcher, Sign, recognise
 from slurmtui.model.job import Job
-from slurmtui.store.records import base_of
+from slurmtui.store.records import base_of, task_key
 from slurmtui.work.record import reported_work
 
 HANDLED = "handled"
@@ -66,15 +66,11 @@ def _is_own_cancel(job: Job, uid: int) -> bool:
     return job.state == "CANCELLED" and job.cancelled_by in (None, uid)
 
 
-def handled_key(job: Job) -> str:
-    return f"{job.base}@{job.submit}:{job.raw_id}"
-
-
 def handled_by(job: Job, handled: Mapping[str, str], uid: int) -> str:
     """The name of the manager that has dealt with the job's end, or nothing."""
     if not handled or not job.ended or (job.state == "COMPLETED" and not job.died):
         return ""
-    entry = handled.get(handled_key(job), "")
+    entry = handled.get(task_key(job), "")
     launcher = BY_NAME.get(entry.removesuffix(IF_CANCELLED))
     if launcher is None:
         return ""

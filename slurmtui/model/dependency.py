@@ -30,7 +30,10 @@ class Dependency(NamedTuple):
     singleton: bool = False
 
     def __str__(self) -> str:
-        return ("?" if self.either else ",").join([*map(str, self.terms), *["singleton"] * self.singleton])
+        words = [str(term) for term in self.terms]
+        if self.singleton:
+            words.append("singleton")
+        return ("?" if self.either else ",").join(words)
 
 
 @lru_cache(maxsize=4096)

@@ -17,7 +17,8 @@ def parse_duration(text: str, bare: int = 60) -> float:
     if clock := re.fullmatch(_CLOCK, written):
         parts = [float(part) for part in clock[2].split(":")]
         # As in sbatch: after days come hours, and two parts alone are minutes and seconds.
-        scales = (3600, 60, 1) if clock[1] or len(parts) == 3 else (60, 1) if len(parts) == 2 else (bare,)
+        scales_by_count = {1: [bare], 2: [60, 1], 3: [3600, 60, 1]}
+        scales = scales_by_count[3 if clock[1] else len(parts)]
         return int(clock[1] or 0) * 86400 + sum(part * scale for part, scale in zip(parts, scales, strict=False))
     if re.fullmatch(r"[0-9]{1,5}h[0-9]{2}", written):  # As the dashboard writes it.
         written += "m"

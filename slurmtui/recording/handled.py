@@ -10,7 +10,6 @@ from slurmtui.launchers.verdict import (
     HANDLED,
     IF_CANCELLED,
     did_all_work,
-    handled_key,
     is_manager,
     launcher_of,
     may_use,
@@ -21,7 +20,7 @@ from slurmtui.logs.launchers import BY_NAME, LAUNCHERS, Launcher
 from slurmtui.model.job import Job
 from slurmtui.recording.pinning import read_jobs
 from slurmtui.session.session import Session
-from slurmtui.store.records import base_of
+from slurmtui.store.records import base_of, task_key
 from slurmtui.system.errors import CannotSave, NotAnswering, SlurmUnavailable
 from slurmtui.system.files import read_start
 from slurmtui.system.local_files import LOCAL
@@ -46,7 +45,7 @@ def note_handled(
         for job in read_jobs(session, own):
             launcher = launcher_of(job) or session.logs.finder.launcher(job)
             if launcher and launcher.name in managers:
-                handled[handled_key(job)] = launcher.name
+                handled[task_key(job)] = launcher.name
             elif launcher and launcher.name in libraries:
                 workers[launcher.name, _reports(session, launcher, job, logs)].append(job)
         for (name, reports), jobs in workers.items():
@@ -66,8 +65,8 @@ def _of_workers(library: Launcher, jobs: Sequence[Job], reports: Sequence[str], 
     got_over = jobs if did_all else []
     if did_all is None:
         got_over = were_replaced(jobs, uid)
-    cancels = {handled_key(job): library.name + IF_CANCELLED for job in jobs}
-    return cancels | {handled_key(job): library.name for job in got_over}
+    cancels = {task_key(job): library.name + IF_CANCELLED for job in jobs}
+    return cancels | {task_key(job): library.name for job in got_over}
 
 
 def _interpreter(program: str) -> list[str]:

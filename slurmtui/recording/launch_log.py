@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+from slurmtui.recording.stand_in import PACKAGES
 from slurmtui.slurm.foreground import write_all
 from slurmtui.system.privacy import Hider
 
@@ -32,7 +33,7 @@ class LaunchLog:
         known = {f"SECRET_{number}": value for number, value in enumerate(self._hider.secrets.values())}
         with suppress(OSError):
             subprocess.Popen(
-                [sys.executable, "-ISc", _COPIER, *map(os.path.abspath, sys.path), _packages()],
+                [sys.executable, "-ISc", _COPIER, *map(os.path.abspath, sys.path), PACKAGES],
                 stdin=source,
                 stdout=self._descriptor,
                 stderr=subprocess.DEVNULL,
@@ -48,10 +49,6 @@ class LaunchLog:
                 write_all(self._descriptor, self._hider.output(ready))
             except OSError as error:
                 self.trouble = error.strerror or "no reason given"
-
-
-def _packages() -> str:
-    return os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
 
 def _ready(held: bytes) -> int:

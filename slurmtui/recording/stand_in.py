@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from slurmtui.store.files import Folder
 
 FOLDER = "stand-in"
+PACKAGES = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))  # Where slurmtui lies.
 _ORDERS, _KEEP = "orders.json", "keep"
 _IS_STAND_IN = re.compile(rf"/.*/launches/[0-9]+/{FOLDER}")
 _LONGEST_FIRST_LINE = 127
@@ -36,8 +37,7 @@ class Orders(NamedTuple):
 
 def install(folder: "Folder", orders: Orders) -> bool:
     """Return whether the stand-in can run from this folder."""
-    packages = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    script = os.fsencode(_SCRIPT.format(python=sys.executable, path=[*filter(os.path.isabs, sys.path), packages]))
+    script = os.fsencode(_SCRIPT.format(python=sys.executable, path=[*filter(os.path.isabs, sys.path), PACKAGES]))
     folder.write(_ORDERS, {"orders": orders._asdict()})
     folder.write_bytes("sbatch", script, 0o700)
     startable = script.index(b"\n") <= _LONGEST_FIRST_LINE and not re.search(r"\s", sys.executable)

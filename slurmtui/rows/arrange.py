@@ -32,13 +32,11 @@ class View(NamedTuple):
 def named_rows(picture: Picture, refs: Sequence[JobRef]) -> dict[JobRef, Row]:
     """For each id that is known, its row cut down to what it names. Only the newest job with an id counts."""
     strangers = {ref.number for ref in refs if ref.base_id not in picture.by_key}
-    by_raw_id = {
-        job.raw_id: row
-        for row in (picture.by_key.values() if strangers else ())
-        if row.counts and "@" not in row.key
-        for job in row.jobs
-        if job.raw_id in strangers
-    }
+    by_raw_id: dict[int, Row] = {}
+    if strangers:
+        for whole in picture.by_key.values():
+            if whole.counts and "@" not in whole.key:
+                by_raw_id.update((job.raw_id, whole) for job in whole.jobs if job.raw_id in strangers)
     rows = {}
     for ref in refs:
         row = picture.by_key.get(ref.base_id) or by_raw_id.get(ref.number)

@@ -59,10 +59,16 @@ def groups_of(row: Row, picture: Picture) -> list[Group]:
         elif job.attempt not in flagged:
             again = bool(job.restarts) and not job.ended
             order = _STUCK if job.attempt in troubled or job.attempt in warned else _order_by_state(job)
-            why = job.queued.reason if job.pending and job.queued else job.step_exit.bad and job.state == "COMPLETED"
-            why = "warned" if job.attempt in warned else why
+            why = "warned" if job.attempt in warned else _apart_from_its_state(job)
             rest[order, f"{job.state} {again} {why}"].append(job)
     return groups + [Group(f"{order} {key}", tuple(jobs)) for (order, key), jobs in sorted(rest.items())]
+
+
+def _apart_from_its_state(job: Job) -> str:
+    """What parts jobs in one state into groups: why they wait, or whether a step failed."""
+    if job.pending and job.queued:
+        return job.queued.reason
+    return str(job.step_exit.bad and job.state == "COMPLETED")
 
 
 def _stages(row: Row, picture: Picture) -> list[Group]:

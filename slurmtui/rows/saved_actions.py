@@ -143,10 +143,6 @@ class SavedActions:
         return {-int(key): (_launch_record(-int(key), launch),) for key, launch in failed.items()}
 
 
-def death_key(job: Job) -> str:
-    return f"{job.base}@{job.submit}:{job.raw_id}"
-
-
 def _deaths(keys: Iterable[str]) -> dict[Attempt, int]:
     """The completed attempts whose logs ended in a death, each with its submission's id."""
     deaths = {}

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from slurmtui.launchers.names import has_wildcards_in_name
 from slurmtui.launchers.nextflow import RunLog
 from slurmtui.launchers.snakemake import Outputs, outputs_in, unmade_outputs_in
-from slurmtui.launchers.verdict import HANDLED, handled_key, is_manager
+from slurmtui.launchers.verdict import HANDLED, is_manager
 from slurmtui.logs.found import Found
 from slurmtui.logs.job_ids import read_ends
 from slurmtui.logs.launchers import BY_NAME
 from slurmtui.model.job import Attempt, Job
 from slurmtui.rows.picture import Picture
+from slurmtui.store.records import task_key
 from slurmtui.store.store import Store
 from slurmtui.system.errors import CannotSave, NotAnswering
 
@@ -49,7 +50,7 @@ class MadeOutputs:
                 if job.attempt not in self._wanted:
                     self._wanted[job.attempt] = self._read(job, picture)
             self._read_run_logs({self._wanted[job.attempt].run_log for job in due} - {""})
-            made = {handled_key(job): manager for job in due if (manager := self._made_by(job))}
+            made = {task_key(job): manager for job in due if (manager := self._made_by(job))}
             if is_due:
                 self._wanted = {job.attempt: self._wanted[job.attempt] for job in flagged}
                 watched = sum(bool(wanted.outputs) for wanted in self._wanted.values())

@@ -7,7 +7,7 @@ from slurmtui.causes.finding import Finding
 from slurmtui.model.job import Attempt, Job
 from slurmtui.rows.picture import Picture
 from slurmtui.store.journal import Journal
-from slurmtui.store.records import SavedCause, load
+from slurmtui.store.records import SavedCause, load, task_key
 from slurmtui.store.store import Store
 
 
@@ -44,16 +44,12 @@ class CauseSaver:
                 without_secrets[text] = redact(text)
             summary, evidence = without_secrets[found.summary], without_secrets[found.evidence]
             saved = SavedCause(found.cause, summary, evidence, found.file, found.node, found.hung_after)
-            journals[store.causes(job.base)][_key(job)] = saved._asdict()
+            journals[store.causes(job.base)][task_key(job)] = saved._asdict()
         self._weighed = set(picture.findings)
         for journal, entries in journals.items():
             journal.put("causes", entries)
 
 
 def _saved_cause(store: Store, job: Job) -> SavedCause | None:
-    stored = store.causes(job.base).get("causes", _key(job))
+    stored = store.causes(job.base).get("causes", task_key(job))
     return load(SavedCause, stored) if stored else None
-
-
-def _key(job: Job) -> str:
-    return f"{job.base}@{job.submit}:{job.raw_id}"

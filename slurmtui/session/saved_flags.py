@@ -2,8 +2,7 @@
 
 from slurmtui.rows.picture import Picture
 from slurmtui.rows.row import Row
-from slurmtui.rows.saved_actions import death_key
-from slurmtui.store.records import base_of
+from slurmtui.store.records import base_of, task_key
 from slurmtui.store.store import Store
 
 _WORTH_SAVING = 3600
@@ -36,7 +35,7 @@ def save_deaths(store: Store, picture: Picture) -> None:
     """So that a job stays flagged when its log has gone, or is past the budget of reads."""
     died = [job for row in picture.troubled for job in row.troubled if job.died]
     store.actions.put(
-        "deaths", {death_key(job): job.end or 0 for job in died if job.attempt not in picture.saved.deaths}
+        "deaths", {task_key(job): job.end or 0 for job in died if job.attempt not in picture.saved.deaths}
     )
 
 

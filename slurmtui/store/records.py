@@ -20,6 +20,11 @@ def attempt_key(job: Job) -> str:
     return f"{job.base}@{job.submit}"
 
 
+def task_key(job: Job) -> str:
+    """As `attempt_key`, but it also tells the tasks of an array apart."""
+    return f"{attempt_key(job)}:{job.raw_id}"
+
+
 def name_attempts(jobs: Iterable[Job]) -> dict[str, str]:
     """Name attempts compactly, as {"4812@1798840281": "3,7-9"}. A plain job has no list, and a part has `+1`."""
     grouped: dict[str, list[Indices]] = {}

@@ -232,7 +232,8 @@ def _ask_for_variables(work: Work, choices: Choices, today: Mapping[str, str], s
     names = [name for name in work.unknown_variables if name not in choices.variables]
     if unset := [name for name in names if name not in today]:
         say.ask("variables", f"Its script reads {listed(unset, 20)}, which may have been set then and is not now.")
-    if present := [privacy.redact(f"{name}={today[name][:60]}") for name in names if name in today]:
+    # Cut only after hiding, since a secret that has lost its end is no longer recognised.
+    if present := [privacy.redact(f"{name}={today[name]}")[:80] for name in names if name in today]:
         say.ask(
             "variables", f"Its script reads {listed(present, 20)}: that is today's value, and the job's is unknown."
         )

@@ -277,7 +277,7 @@ def test_a_filter_takes_a_parameters_name_as_the_row_or_the_program_writes_it(si
     for rate in (1, 2):
         site.add(steps(100), line=f"optim.lr={rate} decay.lr=1 --batch-size {rate}")
     picture = site.read()
-    for text in ("lr=2", "optim.lr=2", "batch_size=2", "!lr=1"):
+    for text in ("lr=2", "optim.lr=2", "batch_size=2", "LR=2", "!lr=1"):
         assert [row.id for row in filtered(picture.rows, text, picture, NOW)] == ["2"]
     with pytest.raises(BadInput, match="write !lr=1"):
         filtered(picture.rows, "lr!=1", picture, NOW)
@@ -326,6 +326,7 @@ def test_a_guarded_row_keeps_its_loss_in_sight(site):
     picture.saved.guards.by_base[1] = picture.saved.guards.active["1"] = Guard({"1": ""}, [1], NOW, retry=1)
     text, _ = shown_why(picture.rows[0], picture, NOW)
     assert whole_parts(text, 30).startswith("loss 0.5")
+    assert whole_parts("loss is NaN since step 1,200 · gpu01", 26) == "loss is NaN"
     assert " · guarded" in text
 
 

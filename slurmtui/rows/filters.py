@@ -124,7 +124,7 @@ def _parameter(name: str, relation: str, value: str, picture: Picture) -> Test:
         raise BadInput(f"{value!r} is not a number")
     fits_as_text = _matcher([value, *value.split(",")], exact=True)
 
-    in_a_line = re.compile("[-_]".join(map(re.escape, re.split("[-_]", name))) + r"[= ]([^ ]+)")
+    in_a_line = re.compile("[-_]".join(map(re.escape, re.split("[-_]", name))) + r"[= ]([^ ]+)", re.IGNORECASE)
 
     @cache
     def fits(own: str | None) -> bool:

@@ -100,7 +100,7 @@ def whole_parts(text: str, width: int) -> str:
     while len(text) > width and " · " in text:
         text = text.rpartition(" · ")[0]
     if len(text) > width:
-        text = re.sub(f" [{_SPARKS}]+", "", text)
+        text = re.sub(f" [{_SPARKS}]+| since (?:step|epoch) [0-9,]+", "", text)
     return text if len(text) <= width else text.partition("  ")[0]
 
 

@@ -249,9 +249,13 @@ def names_meant(typed: str, names: Collection[str]) -> list[str]:
     """A row shows optim.lr as lr, and a program prints --batch-size as batch_size. Users type what they see."""
     if typed in names:
         return [typed]
-    plain = typed.replace("-", "_")
-    whole = {name for name in names if name.replace("-", "_") == plain}
-    return sorted(whole or {name for name in names if name.replace("-", "_").endswith(f".{plain}")})
+    wanted = _plain_name(typed)
+    whole = {name for name in names if _plain_name(name) == wanted}
+    return sorted(whole or {name for name in names if _plain_name(name).endswith(f".{wanted}")})
+
+
+def _plain_name(name: str) -> str:
+    return name.lower().replace("-", "_")
 
 
 def written(parameters: Mapping[str, str]) -> str:

@@ -81,7 +81,7 @@ def test_a_secret_in_a_scripts_text_is_not_stored_and_reaches_the_rerun(user):
     rerun(user, piped, env=env)
     assert seen(user, "typed", 2) == seen(user, "piped", 2) == [f"{TOKEN} x"] * 2
 
-    assert TOKEN.encode() not in script_to_save(text.encode())  # As Slurm's copy is saved.
+    assert TOKEN.encode() not in script_to_save(text.encode(), {})  # As Slurm's copy is saved.
     stored = [file.read_bytes() for file in (user.home / ".local").rglob("*") if file.is_file()]
     assert any(b"seen.$SLURM_JOB_NAME" in each for each in stored)
     assert not any(TOKEN.encode() in each for each in stored)

@@ -9,7 +9,7 @@ from slurmtui.logs.files import open_log
 from slurmtui.progress.curve import POINTS, WINDOW, curve
 from slurmtui.progress.follower import Follower
 from slurmtui.progress.formats import check_patterns
-from slurmtui.progress.parameters import MOST_PARAMETERS, Totals, head_parameters, totals_in
+from slurmtui.progress.parameters import MOST_PARAMETERS, RunLength, head_parameters, totals_in
 from slurmtui.system.errors import BadInput
 
 UP = "\x1b[A"
@@ -223,8 +223,8 @@ def test_parameters_keep_their_section_and_are_bounded():
 
 
 def test_only_a_runs_own_length_is_a_total():
-    assert totals_in({"epochs": "3", "warmup_epochs": "1", "max_steps": "-1", "eval_steps": "5"}) == Totals(3, None)
-    assert totals_in({"epochs": "3", "max_epochs": "4"}) == Totals()
+    assert totals_in({"epochs": "3", "warmup_epochs": "1", "max_steps": "-1", "eval_steps": "5"}) == RunLength(3, None)
+    assert totals_in({"epochs": "3", "max_epochs": "4"}) == RunLength()
 
 
 def test_a_curve_samples_a_large_log(tmp_path, monkeypatch):

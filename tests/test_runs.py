@@ -21,7 +21,7 @@ from slurmtui.store.files import Folder
 from slurmtui.store.guards import Guard
 from slurmtui.store.store import Store
 from slurmtui.system.errors import BadInput
-from slurmtui.ui.probe import Probe, odd_ones
+from slurmtui.ui.probe import NodeSample, odd_ones
 from slurmtui.work.parameters import work_parameters
 from slurmtui.work.record import reported_work
 from slurmtui.work.script_file import ScriptFile
@@ -343,7 +343,9 @@ def test_a_guarded_row_keeps_its_loss_in_sight(site):
 )
 def test_the_odd_node_is_named(percents, odd):
     probes = [
-        Probe(f"n{at}", error="timed out") if busy is None else Probe(f"n{at}", [gpu_gauge(GpuUse(0, "A", busy, 1, 2))])
+        NodeSample(f"n{at}", error="timed out")
+        if busy is None
+        else NodeSample(f"n{at}", [gpu_gauge(GpuUse(0, "A", busy, 1, 2))])
         for at, busy in enumerate(percents)
     ]
     assert list(odd_ones(probes)) == odd

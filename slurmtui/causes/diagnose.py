@@ -23,14 +23,14 @@ from slurmtui.system.local_files import LOCAL
 
 MOST_FILES = 64
 GLANCE = 16 * 1024  # Every file gets this much of a look, whatever is left of the budget.
-_PULSE = 4 * 1024
+_LAST_BYTES = 4 * 1024
 _FLUSHED_WITHIN = 2  # Seconds. A dying program writes out what it had buffered.
 SEARCH = 96 * 1024
 TAILS = (4 * 1024, GLANCE, SEARCH, 512 * 1024)  # Ever more of the end is read, until the start of the trouble shows.
 BUDGET = 2 * 1024 * 1024  # For all the files of a job, beyond the glance at each one's end.
 
 
-class Pulse(NamedTuple):
+class LogEnd(NamedTuple):
     last_line: str
     fatal: Finding | None
 
@@ -112,16 +112,16 @@ class Diagnoser:
             last_written = log.mtime
         for other in others:
             with suppress(Unreadable), open_log(other, self.files) as log:
-                if log.mtime > last_written + _FLUSHED_WITHIN and self._tail(log, _PULSE).work:
+                if log.mtime > last_written + _FLUSHED_WITHIN and self._tail(log, _LAST_BYTES).work:
                     return True
         return False
 
-    def pulse(self, log: Log, path: str) -> Pulse:
+    def pulse(self, log: Log, path: str) -> LogEnd:
         """How a running job's log ends. Raises Unreadable."""
-        end = log.read(max(0, log.size - _PULSE), _PULSE)
+        end = log.read(max(0, log.size - _LAST_BYTES), _LAST_BYTES)
         lines = (readable(raw).strip() for raw in reversed(end.split(b"\n")))
         mark = fatal_end(self._tail(log, GLANCE)) if self._custom or may_tell_of_death(end) else None
-        return Pulse(shorten(next(filter(None, lines), ""), 300), _describe(mark, log, path) if mark else None)
+        return LogEnd(shorten(next(filter(None, lines), ""), 300), _describe(mark, log, path) if mark else None)
 
     def _tail(self, log: Log, length: int) -> Scan:
         return scan(log, max(log.start, log.size - length), length, self._custom)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from slurmtui.cli.arguments import JOB_HELP, Parser, checked, open_session
 from slurmtui.cli.wait import retries
 from slurmtui.system.errors import BadInput, Refused
-from slurmtui.system.notices import say
+from slurmtui.system.notices import say, user_agrees
 from slurmtui.system.text import clean, listed, plural
 
 if TYPE_CHECKING:
@@ -124,8 +124,7 @@ def _accepted(proposal: "Proposal", yes: bool) -> "list[Concern]":
         return [doubt for doubt in proposal.doubts if doubt.kind != "guess"]
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise Refused("nothing is guarded: accept that with --yes")
-    print(f"Guard {proposal.names}? [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not user_agrees(f"Guard {proposal.names}?"):
         raise Refused("nothing is guarded")
     return list(proposal.doubts)
 

@@ -8,7 +8,7 @@ from slurmtui.causes.finding import CAUSES
 from slurmtui.cli.arguments import JOB_HELP, Parser, checked
 from slurmtui.rerun.request import typed_values as typed
 from slurmtui.system.errors import Refused
-from slurmtui.system.notices import say
+from slurmtui.system.notices import say, user_agrees
 from slurmtui.system.text import clean
 
 if TYPE_CHECKING:
@@ -208,8 +208,7 @@ def _confirmed(plan: "Plan", yes: bool) -> bool:
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         ways = dict.fromkeys(_WAYS.get(each.kind, "accept it with --yes") for each in open_concerns)
         raise Refused(f"{' '.join(each.text for each in open_concerns)} Nothing was rerun: {'; '.join(ways)}.")
-    print(_preview(plan), "Go on? [y/N] ", sep="\n", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not user_agrees(f"{_preview(plan)}\nGo on?"):
         raise Refused("nothing was rerun")
     return True
 

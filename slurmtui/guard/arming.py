@@ -257,7 +257,9 @@ def _live(session: Session, guard: Guard, bases: Collection[int]) -> list[Job]:
 def _save_what_slurm_forgets(session: Session, facts: Facts) -> None:
     session.store.remember(session.queued)
     unrecorded = (source for source in facts.sources if not source.work.recorded)
-    session.store.save_scripts({each.jobs[0]: script_to_save(each.work.ran) for each in unrecorded if each.work.ran})
+    today = session.files.machine.environment()
+    scripts = {each.jobs[0]: script_to_save(each.work.ran, today) for each in unrecorded if each.work.ran}
+    session.store.save_scripts(scripts)
 
 
 def _remove_old_files(store: Store, active: Collection[str]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from slurmtui.logs.patterns import ANY, has_id
-from slurmtui.work.shell import Command, filled_commands
+from slurmtui.work.shell import ShellCommand, filled_commands
 
 _MOST_PATTERNS = 64
 _LETTER = "\1"  # Stands for the % of a pattern, since only srun fills in a % that the script has.
@@ -58,12 +58,12 @@ def script_logs(script: str, folder: str, environment: Mapping[str, str]) -> Scr
     return ScriptLogs(*(tuple(dict.fromkeys(names))[:_MOST_PATTERNS] for names in (outputs, appended, runs)))
 
 
-def _patterns(command: Command, names: Iterable[str]) -> list[str]:
+def _patterns(command: ShellCommand, names: Iterable[str]) -> list[str]:
     paths = (os.path.join(command.folder.replace("%", "%%"), name) for name in names if not name.startswith(ANY))
     return [path.replace(_LETTER, "%") for path in paths]
 
 
-def _redirected(command: Command) -> Iterator[tuple[str, bool]]:
+def _redirected(command: ShellCommand) -> Iterator[tuple[str, bool]]:
     """The logs that a command's output is sent to, each with whether it is appended to. Data files are left out."""
     targets = [(operator, name) for operator, name in command.redirects if ">" in operator]
     program = os.path.basename(command.words[0]) if command.words else ""

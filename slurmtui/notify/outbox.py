@@ -35,14 +35,14 @@ class Message(NamedTuple):
     delivered: Sequence[str] = ()  # A digest of each URL that has it.
 
 
-class Pace(NamedTuple):
+class SendingRate(NamedTuple):
     """Of one kind of message."""
 
     sent: int = 0
     at: float = 0
 
-    def seen_from(self, message: Message) -> "Pace":
-        return Pace() if message.at > self.at + _CALM_AFTER else self
+    def seen_from(self, message: Message) -> "SendingRate":
+        return SendingRate() if message.at > self.at + _CALM_AFTER else self
 
     @property
     def pause(self) -> int:
@@ -86,9 +86,9 @@ class Outbox:
                     self.post(message)
                     other.messages.remove(taken)
 
-    def pace(self, message: Message) -> Pace:
+    def pace(self, message: Message) -> SendingRate:
         stored = self.paces.read(f"{message.kind}.json")
-        return load(Pace, stored).seen_from(message) if fits(stored, Pace) else Pace()
+        return load(SendingRate, stored).seen_from(message) if fits(stored, SendingRate) else SendingRate()
 
     def due(self, everything: bool = False) -> list[dict[str, Message]]:
         """The groups of messages that may go now, each as one, by name and oldest first."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 
-from slurmtui.notify.outbox import Message, Outbox, Pace, merged
+from slurmtui.notify.outbox import Message, Outbox, SendingRate, merged
 from slurmtui.store.claims import Claims
 from slurmtui.system.errors import CannotSave, Refused
 from slurmtui.system.text import plural
@@ -84,7 +84,7 @@ class Sender:
             return first
         others = {name: each for name in names[1:] if (each := outbox.read(name)) and not each.sealed}
         message = merged([first, *others.values()])._replace(sealed=True)
-        outbox.paces.write(f"{message.kind}.json", Pace(outbox.pace(first).sent + 1, time.time())._asdict())
+        outbox.paces.write(f"{message.kind}.json", SendingRate(outbox.pace(first).sent + 1, time.time())._asdict())
         for name in others:
             outbox.messages.remove(name)
         outbox.messages.write(oldest, message._asdict())

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from slurmtui.logs.files import Log
-from slurmtui.progress.parameters import Totals
+from slurmtui.progress.parameters import RunLength
 from slurmtui.progress.reader import Reader
 from slurmtui.progress.thinning import last_of_each_shape, pieces, split_lines
 
@@ -19,7 +19,7 @@ class Curve(NamedTuple):
 
 
 def curve(
-    log: Log, metric: str = "loss", points: int = POINTS, patterns: Sequence[str] = (), totals: Totals | None = None
+    log: Log, metric: str = "loss", points: int = POINTS, patterns: Sequence[str] = (), totals: RunLength | None = None
 ) -> Curve:
     """Read at most points times WINDOW bytes. In a larger log, a metric that is seldom printed may be missed."""
     reader = Reader(patterns, totals)

@@ -8,8 +8,8 @@ from slurmtui.logs.files import Log, Position
 from slurmtui.progress.formats import Scope
 from slurmtui.progress.line import LONGEST_LINE, timestamp
 from slurmtui.progress.nan import first_bad_loss, may_hold_bad_loss
-from slurmtui.progress.pace import Estimate, Mark, Pace, by_mean_pace, by_own_word
-from slurmtui.progress.parameters import HEAD, MOST_PARAMETERS, Totals, head_parameters, totals_in
+from slurmtui.progress.pace import Estimate, Pace, Waypoint, by_mean_pace, by_own_word
+from slurmtui.progress.parameters import HEAD, MOST_PARAMETERS, RunLength, head_parameters, totals_in
 from slurmtui.progress.reader import Reader, Share
 from slurmtui.progress.record import Progress, frozen
 from slurmtui.progress.rhythm import Gaps
@@ -32,7 +32,7 @@ class Follower:
         self.started = started
         self.parameters: dict[str, str] = {}  # from the heads of the logs
         self._patterns = patterns
-        self._asked = Totals()
+        self._asked = RunLength()
         self._gaps = Gaps()
         self._forget()
 
@@ -89,7 +89,7 @@ class Follower:
             self._worked_at = max(self._worked_at, log.mtime)
             fraction = reader.share().fraction
             if fraction is not None:
-                self._pace.add(Mark(self._worked_at, fraction))
+                self._pace.add(Waypoint(self._worked_at, fraction))
 
     def _take_parameters(self, text: bytes) -> None:
         new = {name: value for name, value in head_parameters(text).items() if name not in self.parameters}
@@ -132,7 +132,7 @@ class Follower:
             if reader.last_work is not last_work and (mark := self._own_mark()):
                 marks.append(mark)
         for mark in marks:
-            self._pace.add(Mark(log.mtime - (marks[-1].time - mark.time), mark.fraction))
+            self._pace.add(Waypoint(log.mtime - (marks[-1].time - mark.time), mark.fraction))
         self._gaps.stamps([mark.time for mark in marks])
         ran_long = self.started is not None and log.mtime > self.started + _SHORT_START
         loops = ran_long and ends_in_a_loop(lines)
@@ -153,14 +153,14 @@ class Follower:
         reader.feed(last_of_each_shape(split_lines(log.read(log.size - 4096, 4096))[1:]))
         return reader.part is not None and reader.epoch is None and reader.run is None
 
-    def _own_mark(self) -> Mark | None:
+    def _own_mark(self) -> Waypoint | None:
         line, share = self._reader.last_work, self._reader.share()
         if line is None or share.fraction is None:
             return None
         clock = timestamp(line.text)
         if share.source and share.source.elapsed is not None:
             clock = None if self._reader.part else share.source.elapsed
-        return None if clock is None else Mark(clock, share.fraction)
+        return None if clock is None else Waypoint(clock, share.fraction)
 
     def _new_lines(self, path: str, log: Log, offset: int, most: int) -> list[bytes]:
         start = max(offset, log.size - most)
@@ -227,7 +227,7 @@ class Follower:
             return by_own_word(at, stated, warm=self._reader.work_lines >= 10)
         if share.fraction is None or self.started is None or self._first_fraction is None:
             return None
-        return by_mean_pace(Mark(self.started, self._first_fraction), Mark(at, share.fraction))
+        return by_mean_pace(Waypoint(self.started, self._first_fraction), Waypoint(at, share.fraction))
 
 
 def _evenly_spaced(samples: Sequence[tuple[int, float]]) -> tuple[float, ...]:

@@ -6,7 +6,7 @@ _SHORTEST_WATCH = 20
 _LONGEST_START = 15 * 60  # allowed for the time before the first step, where that is not known
 
 
-class Mark(NamedTuple):
+class Waypoint(NamedTuple):
     time: float
     fraction: float
 
@@ -18,31 +18,35 @@ class Estimate(NamedTuple):
 
 
 class Pace:
-    """Goes by differences between marks, so neither a slow start nor a resumed checkpoint counts as pace."""
+    """Goes by differences between waypoints, so neither a slow start nor a resumed checkpoint counts as pace."""
 
     def __init__(self) -> None:
-        self._marks: list[Mark] = []  # the first, two that move up as the run goes on, and the last
+        self._waypoints: list[Waypoint] = []  # the first, two that move up as the run goes on, and the last
         self._advances = 0
 
-    def add(self, mark: Mark) -> None:
-        if mark.fraction == 0:
+    def add(self, waypoint: Waypoint) -> None:
+        if waypoint.fraction == 0:
             return  # The first step is slow, or is a jump to the checkpoint.
-        if not self._marks or mark.fraction < self._marks[1].fraction or mark.time < self._marks[3].time:
-            self._marks, self._advances = [mark] * 4, 0
+        if (
+            not self._waypoints
+            or waypoint.fraction < self._waypoints[1].fraction
+            or waypoint.time < self._waypoints[3].time
+        ):
+            self._waypoints, self._advances = [waypoint] * 4, 0
             return
-        first, older, newer, last = self._marks
-        if mark.fraction <= last.fraction:
+        first, older, newer, last = self._waypoints
+        if waypoint.fraction <= last.fraction:
             return
-        if mark.time - newer.time >= max(60, (mark.time - first.time) / 3):
-            older, newer = newer, mark
-        self._marks = [first, older, newer, mark]
+        if waypoint.time - newer.time >= max(60, (waypoint.time - first.time) / 3):
+            older, newer = newer, waypoint
+        self._waypoints = [first, older, newer, waypoint]
         self._advances += 1
 
     def estimate(self, stated: float | None) -> Estimate | None:
         """Weigh what was seen against the finish that the program states."""
-        if self._advances < 2 or self._marks[3].time - self._marks[0].time < _SHORTEST_WATCH:
+        if self._advances < 2 or self._waypoints[3].time - self._waypoints[0].time < _SHORTEST_WATCH:
             return None
-        first, older, _, last = self._marks
+        first, older, _, last = self._waypoints
         recent, overall = _left(older, last), _left(first, last)
         least = min(recent, overall)
         # A program's own estimate leaves out validation. Ours includes it only once we have watched for long.
@@ -58,15 +62,15 @@ def by_own_word(at: float, finish: float, warm: bool) -> Estimate:
     return Estimate(finish, at + 0.9 * (finish - at) if warm else at)
 
 
-def by_mean_pace(start: Mark, last: Mark) -> Estimate | None:
+def by_mean_pace(start: Waypoint, last: Waypoint) -> Estimate | None:
     """For one look at a log that has no clock. The start's fraction is above 0 for a resumed run."""
     spent = last.time - start.time
     if spent <= 0 or last.fraction - start.fraction < 0.01:
         return None
     starting = min(_LONGEST_START, spent / 2)
-    least = _left(Mark(start.time + starting, start.fraction), last)
+    least = _left(Waypoint(start.time + starting, start.fraction), last)
     return Estimate(last.time + _left(start, last), last.time + least, rough=last.fraction - start.fraction < 0.1)
 
 
-def _left(earlier: Mark, last: Mark) -> float:
+def _left(earlier: Waypoint, last: Waypoint) -> float:
     return (1 - last.fraction) * (last.time - earlier.time) / (last.fraction - earlier.fraction)

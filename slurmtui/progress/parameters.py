@@ -30,15 +30,15 @@ _STEPS = r"(?:train(?:er|ing)?\.)?(?:max|num|n|total|train|max_train|num_train)_
 _FOLD = r"(?i)(?:\w+\.)?fold(?:[_-]?(?:id|idx|index))?"
 
 
-class Totals(NamedTuple):
+class RunLength(NamedTuple):
     """How long the run is, for a log that counts without saying up to what."""
 
     epochs: int | None = None
     steps: int | None = None
     one_fold: bool = False  # The job was told which fold to do.
 
-    def or_else(self, other: "Totals") -> "Totals":
-        return Totals(self.epochs or other.epochs, self.steps or other.steps, self.one_fold or other.one_fold)
+    def or_else(self, other: "RunLength") -> "RunLength":
+        return RunLength(self.epochs or other.epochs, self.steps or other.steps, self.one_fold or other.one_fold)
 
 
 def head_parameters(head: bytes) -> dict[str, str]:
@@ -57,7 +57,7 @@ def head_parameters(head: bytes) -> dict[str, str]:
     return found
 
 
-def totals_in(parameters: Mapping[str, str]) -> Totals:
+def totals_in(parameters: Mapping[str, str]) -> RunLength:
     """The epochs and steps that a job was asked for. Parameters that disagree state nothing."""
     epochs, steps = set(), set()
     for name, value in parameters.items():
@@ -69,7 +69,7 @@ def totals_in(parameters: Mapping[str, str]) -> Totals:
         elif compiled(_STEPS).fullmatch(name) or name == "training.steps":
             steps.add(int(value))
     one_fold = any(compiled(_FOLD).fullmatch(name) and "/" not in value for name, value in parameters.items())
-    return Totals(epochs.pop() if len(epochs) == 1 else None, steps.pop() if len(steps) == 1 else None, one_fold)
+    return RunLength(epochs.pop() if len(epochs) == 1 else None, steps.pop() if len(steps) == 1 else None, one_fold)
 
 
 def _pairs(text: str) -> Iterator[tuple[str, str]]:

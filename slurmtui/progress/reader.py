@@ -9,7 +9,7 @@ from slurmtui.progress.line import Count, Epoch, Line, read_line
 from slurmtui.progress.loops import Loops, is_validation_of, replaces, same_loop
 from slurmtui.progress.losses import LossName
 from slurmtui.progress.metrics import MOST_METRICS
-from slurmtui.progress.parameters import Totals
+from slurmtui.progress.parameters import RunLength
 from slurmtui.progress.repeats import Repeats
 
 _LONG_EVALUATION = 600
@@ -38,8 +38,8 @@ class BadLoss(NamedTuple):
 class Reader:
     """Takes the lines of one job. Its files share a reader, as the loss may be in one and the bar in another."""
 
-    def __init__(self, patterns: Sequence[str] = (), totals: Totals | None = None) -> None:
-        self.totals = totals or Totals()
+    def __init__(self, patterns: Sequence[str] = (), totals: RunLength | None = None) -> None:
+        self.totals = totals or RunLength()
         self.metrics: dict[str, float] = {}
         self.run: Count | None = None
         self.part: Count | None = None  # of the current epoch
@@ -123,6 +123,9 @@ class Reader:
             self._note_later_loop()
         has_loss = self._take_metrics(line, counts)
         self._follows_heading = line.aside and not line.metrics
+        self._note_work_or_pause(line, counts, has_loss)
+
+    def _note_work_or_pause(self, line: Line, counts: bool, has_loss: bool) -> None:
         if line.aside and not has_loss:
             self.paused = True
             self._shows_pauses |= self.work_lines > 0 and line.count is not None

@@ -6,6 +6,7 @@ from functools import lru_cache
 from slurmtui.model.indices import Indices
 from slurmtui.model.job import Job
 from slurmtui.rows.picture import Picture
+from slurmtui.rows.pipelines import line_of_reruns
 from slurmtui.rows.remedies import Failure, Terms
 from slurmtui.rows.saved_actions import SavedActions
 from slurmtui.store.guards import Healing
@@ -39,12 +40,7 @@ def reached_by(job: Job, picture: Picture, terms: Terms) -> tuple[float, ...]:
 
 def ancestors(job: Job, saved: SavedActions) -> list[int]:
     """Its id, and then those of the jobs that it is a rerun of."""
-    bases = [job.base]
-    rerun = saved.rerun_by_id[job.base] if saved.original(job) else None
-    while rerun and rerun.base not in bases:
-        bases.append(rerun.base)
-        rerun = saved.rerun_by_id.get(rerun.base)
-    return bases
+    return line_of_reruns(job.base, saved.rerun_by_id) if saved.original(job) else [job.base]
 
 
 def earlier_healings(job: Job, saved: SavedActions) -> list[Healing]:

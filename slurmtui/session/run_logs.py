@@ -149,8 +149,8 @@ class RunLogs:
         written = [(path, log) for path, log in logs.items() if log.size]
         if written:
             path, log = max(written, key=lambda pair: pair[1].mtime)
-            pulse = self._logs.diagnoser.pulse(log, path)
-            watch.run, watch.fatal = watch.run._replace(last_line=pulse.last_line), pulse.fatal
+            log_end = self._logs.diagnoser.pulse(log, path)
+            watch.run, watch.fatal = watch.run._replace(last_line=log_end.last_line), log_end.fatal
 
 
 def _own_paths(found: Found) -> list[str]:

@@ -14,7 +14,7 @@ MOST_NODES = 64  # Each gets a step of its own, so that one that hangs does not 
 _IDLE = 0.05
 
 
-class Probe(NamedTuple):
+class NodeSample(NamedTuple):
     node: str
     gpus: Sequence[Gauge] = ()
     error: str = ""
@@ -40,21 +40,21 @@ def _look_of_threads(samples: Sequence[str]) -> str:
     return "is busy" if any("R" in sample for sample in samples) else "is idle"
 
 
-def probe_nodes(cluster: Cluster, job: Job, nodes: Sequence[str]) -> list[Probe]:
+def probe_nodes(cluster: Cluster, job: Job, nodes: Sequence[str]) -> list[NodeSample]:
     answers = [Future(partial(_probe, cluster, job, node)) for node in nodes[:MOST_NODES]]
     return [answer.result() for answer in answers]
 
 
-def _probe(cluster: Cluster, job: Job, node: str) -> Probe:
+def _probe(cluster: Cluster, job: Job, node: str) -> NodeSample:
     try:
         if not job.tres.gpus:
-            return Probe(node, threads=cluster.thread_states(job, node))
-        return Probe(node, [gpu_gauge(line) for line in cluster.gpu_usage(job, node)])
+            return NodeSample(node, threads=cluster.thread_states(job, node))
+        return NodeSample(node, [gpu_gauge(line) for line in cluster.gpu_usage(job, node)])
     except SlurmtuiError as error:
-        return Probe(node, error=str(error))
+        return NodeSample(node, error=str(error))
 
 
-def odd_ones(probes: Sequence[Probe]) -> dict[str, str]:
+def odd_ones(probes: Sequence[NodeSample]) -> dict[str, str]:
     """The nodes that differ from most. In a hang, the others spin as they wait, so of two the idle one is odd."""
     looks = [probe.look for probe in probes]
     usual = max(looks, key=lambda look: (looks.count(look), look.endswith("busy")), default="")

@@ -20,7 +20,7 @@ from slurmtui.waiting.retry import Retries
 _READ_LOGS_EVERY = 30
 
 
-class Healing(Retries):
+class HealingRetries(Retries):
     def __init__(self, session: Session, terms: Terms, say: Callable[[str], None]) -> None:
         super().__init__(session, say)
         self._terms = terms

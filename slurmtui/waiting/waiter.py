@@ -50,9 +50,9 @@ class WaitOptions(NamedTuple):
 def _retries_for(session: Session, options: WaitOptions, say: Callable[[str], None]) -> "Retries | None":
     if options.heal:
         from slurmtui.rows.remedies import terms_of
-        from slurmtui.waiting.healing import Healing
+        from slurmtui.waiting.healing import HealingRetries
 
-        return Healing(session, terms_of(options.retry, options.resume), say)
+        return HealingRetries(session, terms_of(options.retry, options.resume), say)
     if options.retry:
         from slurmtui.waiting.retry import PlainRetries
 

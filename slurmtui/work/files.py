@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from slurmtui.sbatch.options import value_of
 from slurmtui.sbatch.script import is_shell
 from slurmtui.work.record import Work
-from slurmtui.work.shell import UNKNOWN, Command, filled_commands
+from slurmtui.work.shell import UNKNOWN, ShellCommand, filled_commands
 
 _MOST_FILES = 64
 _LOOKS_LIKE_A_FILE = re.compile(r"[^\s*?\0=]*(?:/[^\s*?\0/]+|\.[A-Za-z]\w{0,7})")
@@ -17,7 +17,7 @@ _ONLY_WRITES = frozenset({"tee", "touch", "rm", "mkdir", "mv", "test", "[", "[["
 _SOFTWARE = re.compile(r"^/(?:etc|usr|opt)/|/(?:activate|conda\.sh|mamba\.sh|setup-env\.sh|setvars\.sh)$|/\.\w+$")
 
 
-def _commands(work: Work, work_dir: str, home: str, task_id: int | None = None) -> Iterator[Command]:
+def _commands(work: Work, work_dir: str, home: str, task_id: int | None = None) -> Iterator[ShellCommand]:
     variables = work.shell_variables(task_id)
     variables |= {"SLURM_SUBMIT_DIR": work.folder, "HOME": variables.get("HOME") or home}
     if work.script and is_shell(work.script):
@@ -38,7 +38,7 @@ def shell_files(work: Work, work_dir: str, home: str) -> list[str]:
 def possible_inputs(work: Work, work_dir: str, task_id: int | None, home: str) -> list[str]:
     """The paths in the script and its arguments, without those that it plainly writes."""
     named, written = [], set()
-    for command in (*_commands(work, work_dir, home, task_id), Command(["", *work.arguments], [], [], work_dir)):
+    for command in (*_commands(work, work_dir, home, task_id), ShellCommand(["", *work.arguments], [], [], work_dir)):
         for operator, target in command.redirects:
             path = os.path.normpath(os.path.join(command.folder, target))
             if operator == "<":

@@ -43,7 +43,7 @@ def _scrub_launch_logs(store: Store) -> None:
 
 class _Scrubber:
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self._today = store, store.files.machine.environment()
         self.replaced: set[str | None] = set()
         self.in_use: set[str | None] = {None}
 
@@ -52,7 +52,7 @@ class _Scrubber:
             return self._submission(value)
         if table == "scripts":
             script = self._store.blob(value)
-            clean = script and script_to_save(script, certain=True)
+            clean = script and script_to_save(script, self._today, certain=True)
             return self._note(value, self._store.save_blob(clean) if clean and clean != script else value)
         if table == "sightings" and value.get("command"):
             return value | {"command": Hider({}, certain=True).text(value["command"])}
@@ -65,7 +65,7 @@ class _Scrubber:
     def _submission(self, stored: dict[str, Any]) -> dict[str, Any]:
         old = load(Submission, stored)
         work = recorded_work(old, self._store.blob(old.script), self._store.environment(old.environment))
-        script_is_clean = not work.ran or script_to_save(work.ran, certain=True) == work.ran
+        script_is_clean = not work.ran or script_to_save(work.ran, self._today, certain=True) == work.ran
         if script_is_clean and without_secrets(work, certain=True)._replace(secrets={}) == work:
             self.in_use |= {old.script, old.environment}
             return stored

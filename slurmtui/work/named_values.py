@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from slurmtui.sbatch.script import is_shell
-from slurmtui.work.shell import DECLARATIONS, MOST_TEXT, Command, split_commands
+from slurmtui.work.shell import DECLARATIONS, MOST_TEXT, ShellCommand, split_commands
 
 PAIR = re.compile(r"(?:--?|\+{1,2})?([A-Za-z_][\w./-]*)=(.*)", re.DOTALL)
 OPTION = re.compile(r"--?[A-Za-z][\w.-]*")
@@ -99,28 +99,34 @@ def _written_in(text: str, offset: int, depth: int) -> Iterator[Written]:
                 words[at] = ""
             elif _is_a_quoted_pair(command, at):
                 words[at], starts[at] = quoted[2], starts[at] + 1
-        for name, at, within in find_values(words):
-            start, end = starts[at] + within, starts[at] + len(words[at])
-            # One dash is mostly the shell's or a tool's own, as in `[ $n -gt 9 ]` and `srun -n 4`.
-            is_a_switch = within == 0 and not words[at - 1].startswith("--")
-            is_an_array = start == end and text[end : end + 1] == "("
-            if not (is_a_switch or is_an_array):
-                yield Written(name, text[start:end].strip("\"'"), offset + start, offset + end, _assigns(command, at))
+        for name, at, start, end in _value_spans(text, words, starts):
+            yield Written(name, text[start:end].strip("\"'"), offset + start, offset + end, _assigns(command, at))
 
 
-def _is_a_quoted_pair(command: Command, at: int) -> bool:
+def _value_spans(text: str, words: list[str], starts: list[int]) -> Iterator[tuple[str, int, int, int]]:
+    """Each name, the number of the word with its value, and where that value starts and ends in the text."""
+    for name, at, within in find_values(words):
+        start, end = starts[at] + within, starts[at] + len(words[at])
+        # One dash is mostly the shell's or a tool's own, as in `[ $n -gt 9 ]` and `srun -n 4`.
+        is_a_switch = within == 0 and not words[at - 1].startswith("--")
+        is_an_array = start == end and text[end : end + 1] == "("
+        if not (is_a_switch or is_an_array):
+            yield name, at, start, end
+
+
+def _is_a_quoted_pair(command: ShellCommand, at: int) -> bool:
     """As "lr=0.1" is, but not an option's value, as in --out "runs/lr=0.1"."""
     word = command.words[at]
     is_a_value = at > 0 and OPTION.fullmatch(command.words[at - 1]) and not word[1:].startswith("--")
     return word[0] in "\"'" and PAIR.fullmatch(word[1:-1]) is not None and not is_a_value
 
 
-def _assigns(command: Command, at: int) -> bool:
+def _assigns(command: ShellCommand, at: int) -> bool:
     so_far = command.words[: min(at + 1, _MOST_BEFORE)]
     return command.words[0] in DECLARATIONS or all(map(_ASSIGNMENT.fullmatch, so_far))
 
 
-def _is_run_by_a_shell(command: Command, at: int) -> bool:
+def _is_run_by_a_shell(command: ShellCommand, at: int) -> bool:
     before = command.words[max(0, at - _MOST_BEFORE) : at]
     if not before or not re.fullmatch(r"-\w*c|eval", before[-1]):
         return False

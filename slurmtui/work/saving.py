@@ -1,6 +1,5 @@
 """Saving a job's work, without its secrets."""
 
-import os
 import re
 from collections.abc import Mapping
 
@@ -50,7 +49,7 @@ def submission_of(store: Store, work: Work, certain: bool = False) -> Submission
     )
 
 
-def script_to_save(script: bytes, certain: bool = False, today: Mapping[str, str] = os.environ) -> bytes:
+def script_to_save(script: bytes, today: Mapping[str, str], certain: bool = False) -> bytes:
     """Slurm's copy of a script. That of --wrap has the command line's secrets in it."""
     script = without_secrets(Work("", ran=script), today, certain).ran or script
     return script_without_secrets(script, today)

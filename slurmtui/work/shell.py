@@ -31,7 +31,7 @@ _KEYWORDS = frozenset({"if", "then", "elif", "else", "while", "until", "do", "!"
 DECLARATIONS = frozenset({"export", "readonly", "local", "declare", "typeset"})
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     words: list[str]
     redirects: list[tuple[str, str]]  # Such as ("2>", "err.log").
     documents: list[str]  # The here-documents in which the shell fills in variables.
@@ -40,12 +40,12 @@ class Command(NamedTuple):
     starts: Sequence[int] = ()  # Of its words, in the script without its NULs and line continuations.
 
 
-def split_commands(script: str) -> Iterator[Command]:
+def split_commands(script: str) -> Iterator[ShellCommand]:
     """The commands as they are written, quotes and all."""
     text = script[:MOST_TEXT].replace("\0", "").replace("\\\n", "")
     starts: list[int] = []
-    command = Command([], [], [], starts=starts)
-    on_this_line: list[Command] = []
+    command = ShellCommand([], [], [], starts=starts)
+    on_this_line: list[ShellCommand] = []
     operator, position = "", 0
     while token := _TOKEN.search(text, position):
         position = token.end()
@@ -60,7 +60,7 @@ def split_commands(script: str) -> Iterator[Command]:
         elif token["end"]:
             on_this_line.append(command)
             starts = []
-            command, operator = Command([], [], [], starts=starts), ""
+            command, operator = ShellCommand([], [], [], starts=starts), ""
         if token[0] == "\n":
             for each in on_this_line:
                 quoted, position = _take_documents(each, text, position)
@@ -69,7 +69,7 @@ def split_commands(script: str) -> Iterator[Command]:
     yield from (*on_this_line, command)
 
 
-def _take_documents(command: Command, text: str, position: int) -> tuple[list[str], int]:
+def _take_documents(command: ShellCommand, text: str, position: int) -> tuple[list[str], int]:
     """Read the here-documents that start at a position, and return the quoted ones and where the script goes on."""
     quoted = []
     for operator, word in command.redirects:
@@ -87,13 +87,13 @@ def _take_documents(command: Command, text: str, position: int) -> tuple[list[st
     return quoted, position
 
 
-def filled_commands(script: str, folder: str, variables: Mapping[str, str]) -> Iterator[Command]:
+def filled_commands(script: str, folder: str, variables: Mapping[str, str]) -> Iterator[ShellCommand]:
     """The commands with their variables filled in, each with the folder that it runs in."""
     values = {**variables, "PWD": folder}
     for command in split_commands(script):
         words = [word for written in command.words for word in _fill(written, values)]
         redirects = [(operator, " ".join(_fill(written, values))) for operator, written in command.redirects]
-        yield Command(words, redirects, [], values["PWD"])
+        yield ShellCommand(words, redirects, [], values["PWD"])
         assignments = words[1:] if words and words[0] in DECLARATIONS else words
         for word in assignments:
             name, equals, value = word.partition("=")

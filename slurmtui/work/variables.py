@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from slurmtui.sbatch.script import is_csh, is_shell
 from slurmtui.work.ambient import is_ambient
-from slurmtui.work.shell import DECLARATIONS, DOUBLE_QUOTED, MOST_TEXT, SUBSTITUTION, Command, split_commands
+from slurmtui.work.shell import DECLARATIONS, DOUBLE_QUOTED, MOST_TEXT, SUBSTITUTION, ShellCommand, split_commands
 
 _DEEPEST = 4  # Of commands inside commands.
 _NAME = r"[A-Za-z_]\w*"
@@ -120,7 +120,7 @@ class _Uses:
                 names = (re.split(r"[/@]", word.lower()) for word in command.words[1:])
                 self.modules.update(part for parts in names for part in parts if _is_module_name(part))
 
-    def _take_reads(self, command: Command, depth: int) -> None:
+    def _take_reads(self, command: ShellCommand, depth: int) -> None:
         words = [*command.words, *(target for _, target in command.redirects)]
         for before, word in zip(["", *words], words, strict=False):
             if re.fullmatch(r"-\w*c|eval", before) and word.startswith("'"):  # bash -c '...'

@@ -19,7 +19,7 @@ from slurmtui.ui.dashboard import Dashboard
 from slurmtui.ui.handlers.outside import running_on_node
 from slurmtui.ui.handlers.report import Block, heading, paragraph, report
 from slurmtui.ui.lines import Line, bar, cell
-from slurmtui.ui.probe import MOST_NODES, Probe, odd_ones, probe_nodes
+from slurmtui.ui.probe import MOST_NODES, NodeSample, odd_ones, probe_nodes
 from slurmtui.work.reader import WorkReader
 
 _MOST_SCRIPT_LINES = 2000
@@ -181,7 +181,7 @@ def live_use(ui: Dashboard) -> None:
     report(ui, f"{job.id} {job.name} now", read)
 
 
-def _probe(probe: Probe) -> list[Block]:
+def _probe(probe: NodeSample) -> list[Block]:
     if probe.gpus:
         return [heading(f"Its GPUs on {probe.node}"), _gauges(probe.gpus)]
     return [

@@ -191,6 +191,8 @@ def test_a_rerun_of_some_tasks_sees_the_whole_array(site):
         ("job.sh", "run --bs ${1:-64}", "bs/=2", "run --bs 32"),
         ("job.sh 5", "f() {\n  run --bs $1\n}\nf 64", "bs=8", "run --bs 8\n}\nf 64"),
         ("job.sh optim.lr=1 --batch-size 4", "", "lr=2 batch_size=8", "job.sh optim.lr=2 --batch-size 8"),
+        ("job.sh --bs 8", 'run "$@" --bs 64', "bs/=2", 'run "$@" --bs 32'),
+        ("job.sh --bs 8", 'run --bs 64 "$@"', "bs/=2", "job.sh --bs 4"),
         ("job.sh a.lr=1 b.lr=1", "", "lr=2", "! could be a.lr or b.lr"),
         ("job.sh", "run --bs 64", "'bs=1; rm x'", "! only letters"),
         ("job.sh", "run --bs ${SIZES[$I]}", "bs/=2", "! not a known number"),
@@ -220,6 +222,22 @@ def test_a_number_is_not_replaced_by_something_else_unasked(site, old, new, asks
     plan = site.plan(site.failed("job.sh", "--x", old), parameters=typed.parameters(f"x={new}"))
     assert not plan.blockers
     assert any("x was a number" in concern.text for concern in plan.concerns) == asks
+
+
+@pytest.mark.parametrize(
+    ("line", "script", "question"),
+    [
+        ("job.sh --x 1 2 3", "", "More numbers"),
+        ("job.sh", "run --x 1 \\\n  2", "More numbers"),
+        ("job.sh", "srun --x=9 run --x 1", "several values"),
+        ("job.sh", "srun --x=1 run --x 1 2>err\n3", None),
+        ("job.sh --x 1 data", "", None),
+    ],
+)
+def test_a_change_that_may_be_more_or_less_than_was_meant_asks(site, line, script, question):
+    plan = site.plan(site.failed(*line.split(), script=script), parameters=typed.parameters("x=5"))
+    asked = [concern.text for concern in plan.concerns if " x" in concern.text]
+    assert [question in text for text in asked] == ([True] if question else [])
 
 
 def test_a_parameter_that_only_a_log_shows_cannot_be_set(site):

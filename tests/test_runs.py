@@ -1,6 +1,9 @@
 """Hidden deaths, parameters, warnings and comparisons, with real files and a cluster that only answers."""
 
 import os
+from itertools import count
+from time import monotonic
+from types import SimpleNamespace
 
 import pytest
 
@@ -219,6 +222,7 @@ def test_a_timeout_says_how_long_it_needed(site):
         ("job.sh", 'S=(1 2)\nbs=8\nA="--lr 1 --wd 0"\nfit bs=$bs $A', {"bs": "8", "lr": "1", "wd": "0"}),
         ("job.sh 7", 'srun bash -c \'fit "lr=1" --out "a/b=2"\'', {"lr": "1", "out": "a/b=2"}),
         ("job.sh", "for ((i=1; i<9; i++)); do fit; done", {}),
+        ("job.sh --lr 2", 'python fit.py "$@" --lr 1', {"lr": "1"}),
         ("job.sh 7 8", "shift\nfit --seed $1", {}),
         ("job.sh 7", "stop() { exit; }\nfit --seed $1", {"seed": "7"}),
         ("--export=N=1 job.sh", "N=$((N * 2))\nfit --size $N", {"N": "1"}),
@@ -281,6 +285,20 @@ def test_a_filter_takes_a_parameters_name_as_the_row_or_the_program_writes_it(si
         assert [row.id for row in filtered(picture.rows, text, picture, NOW)] == ["2"]
     with pytest.raises(BadInput, match="write !lr=1"):
         filtered(picture.rows, "lr!=1", picture, NOW)
+
+
+@pytest.mark.parametrize(("seconds_a_step", "warnings"), [(1, []), (60, ["overrun"])])
+def test_a_command_tells_a_slow_start_from_a_slow_run(site, monkeypatch, seconds_a_step, warnings):
+    job = site.add(steps(200, 1000), "RUNNING", ago=0, time_limit=2 * HOUR)
+    written = count(1)
+
+    def write_a_step(_):
+        step = next(written)
+        site.write("1.out", steps(200 + step, 1000), NOW + step * seconds_a_step)
+
+    monkeypatch.setattr("slurmtui.session.run_reader.time", SimpleNamespace(sleep=write_a_step, monotonic=monotonic))
+    assert site.read().run(job).warning_names == warnings
+    assert next(written) <= 3
 
 
 def test_completed_siblings_fold_but_not_one_that_diverged(site):

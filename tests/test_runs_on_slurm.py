@@ -69,6 +69,13 @@ def test_a_death_that_the_script_hid_is_flagged_kept_and_rerun(user):
     until(lambda: not any(job["flagged"] or job["end"] is None for job in user.json("list")), message=screen.text)
 
 
+def test_a_slow_start_is_no_overrun_and_a_slow_run_is(user):
+    steps = 'sleep {}; for i in $(seq 900); do echo "step $i/{} loss 0.5"; sleep 0.2; done'
+    late, slow = (user.sbatch("-t", "1", "--wrap", steps.format(*each)) for each in ((14, 100), (0, 900)))
+    until(lambda: (log := user.work / f"slurm-{late}.out").exists() and "step 5/" in log.read_text())
+    assert [job["warnings"] for job in user.json("list", late, slow)] == [[], ["overrun"]]
+
+
 @pytest.mark.releases
 def test_a_sweep_shows_which_run_is_which_and_how_each_is_going(user):
     user.write("train.sh", TRAIN)

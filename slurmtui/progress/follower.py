@@ -227,7 +227,8 @@ class Follower:
             return by_own_word(at, stated, warm=self._reader.work_lines >= 10)
         if share.fraction is None or self.started is None or self._first_fraction is None:
             return None
-        return by_mean_pace(Waypoint(self.started, self._first_fraction), Waypoint(at, share.fraction))
+        start = Waypoint(self.started, self._first_fraction)
+        return self._pace.checked(by_mean_pace(start, Waypoint(at, share.fraction)))
 
 
 def _evenly_spaced(samples: Sequence[tuple[int, float]]) -> tuple[float, ...]:

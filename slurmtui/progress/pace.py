@@ -15,6 +15,7 @@ class Estimate(NamedTuple):
     finish: float
     earliest: float  # what a warning goes by, so that a wobble raises none
     rough: bool = False  # only from the time since the job's start, of which much may have gone on starting
+    unchecked: bool = False  # from one look, which cannot tell a slow start from a slow run
 
 
 class Pace:
@@ -56,6 +57,14 @@ class Pace:
             return Estimate(stated, last.time + 0.9 * min(least, stated - last.time))
         return Estimate(last.time + recent, last.time + 0.7 * least)
 
+    def checked(self, by_mean: Estimate | None) -> Estimate | None:
+        """A watch too short for an estimate of its own can still show that the start was slow, and the run is not."""
+        if by_mean is None or not self._advances or self._waypoints[3].time - self._waypoints[0].time < 1.5:
+            return by_mean
+        first, *_, last = self._waypoints
+        finish = last.time + _left(first, last)
+        return Estimate(min(by_mean.finish, finish), min(by_mean.earliest, finish), by_mean.rough)
+
 
 def by_own_word(at: float, finish: float, warm: bool) -> Estimate:
     """A program's first estimates are too slow, as they include compiling and filling caches."""
@@ -69,7 +78,8 @@ def by_mean_pace(start: Waypoint, last: Waypoint) -> Estimate | None:
         return None
     starting = min(_LONGEST_START, spent / 2)
     least = _left(Waypoint(start.time + starting, start.fraction), last)
-    return Estimate(last.time + _left(start, last), last.time + least, rough=last.fraction - start.fraction < 0.1)
+    is_rough = last.fraction - start.fraction < 0.1
+    return Estimate(last.time + _left(start, last), last.time + least, is_rough, unchecked=True)
 
 
 def _left(earlier: Waypoint, last: Waypoint) -> float:

@@ -32,7 +32,7 @@ def trouble(
     elif rhythm.chatty and age >= REMARK_AFTER:
         remark = f"last output {minutes(age)} ago"
     if time_limit and progress.estimate and progress.fraction != 1:
-        finish, earliest, rough = progress.estimate
+        finish, earliest, rough, _ = progress.estimate
         too_early = rough and now - started < time_limit / 5
         if earliest > started + time_limit and not too_early:
             warnings.append(("overrun", f"needs {minutes(finish - started)}, has {minutes(time_limit)}"))

@@ -30,6 +30,7 @@ class Run(NamedTuple):
     lacks_arguments: bool = False  # Nothing has told them yet.
     is_recorded: bool = False  # Its script and its variables are known in full.
     off_the_line: tuple[str, ...] = ()  # The given names that come from the script or the shell's variables.
+    may_overrun: bool = False  # Its log must be watched for a moment, to tell a slow start from a slow run.
     is_final: bool = False  # It was read after the job's end.
     is_unreadable: bool = False  # A log of it could not be opened, and so may end in anything.
 

@@ -15,6 +15,7 @@ from slurmtui.model.job import Attempt, Job
 from slurmtui.progress.curve import Curve, curve
 from slurmtui.progress.follower import Follower
 from slurmtui.progress.parameters import totals_in
+from slurmtui.progress.record import Progress
 from slurmtui.progress.trouble import nan_words, trouble
 from slurmtui.rows.run import Run
 from slurmtui.session.job_logs import JobLogs
@@ -29,6 +30,7 @@ from slurmtui.work.script_file import judged_beside
 
 _MOST_LOGS = 3  # Of one job. Progress bars go to stderr, and some programs keep a log of their own.
 _FIND_AGAIN_AFTER = 600
+_GLANCE = 3
 _FATAL_AFTER = 30  # A job that has just printed its error is merely on its way out.
 
 
@@ -37,6 +39,7 @@ class _Watch:
     """What is kept of a running job from one look to the next."""
 
     follower: Follower
+    began: float = field(default_factory=time.monotonic)
     run: Run = field(default_factory=Run)
     has_submit_line: bool = False
     paths: Sequence[str] = ()
@@ -95,8 +98,14 @@ class RunLogs:
             warnings = (("error", f"log says {watch.fatal.summary}"), *warnings)
         if any(name in ("silent", "error") for name, _ in warnings):
             progress = progress._replace(estimate=None)  # Its pace so far says nothing of a run that has stopped.
-        logged = watch.follower.parameters
-        return watch.run._replace(logged=logged, progress=progress, warnings=warnings, remark=remark or "")
+        may_overrun = "overrun" in dict(warnings) and _is_worth_a_glance(progress, watch, now)
+        return watch.run._replace(
+            logged=watch.follower.parameters,
+            progress=progress,
+            warnings=tuple(each for each in warnings if not (may_overrun and each[0] == "overrun")),
+            remark=remark or "",
+            may_overrun=may_overrun,
+        )
 
     def of_ended(self, job: Job) -> tuple[Run, Finding | None]:
         """With the death that its script hid, if it did."""
@@ -151,6 +160,13 @@ class RunLogs:
             path, log = max(written, key=lambda pair: pair[1].mtime)
             log_end = self._logs.diagnoser.pulse(log, path)
             watch.run, watch.fatal = watch.run._replace(last_line=log_end.last_line), log_end.fatal
+
+
+def _is_worth_a_glance(progress: Progress, watch: _Watch, now: float) -> bool:
+    """Whether the finish rests on one look at a log that is being written, and whose pace will soon show."""
+    is_busy = (progress.rhythm.last_output or 0) > now - _GLANCE
+    is_new = time.monotonic() < watch.began + _GLANCE
+    return bool(progress.estimate and progress.estimate.unchecked) and is_busy and is_new
 
 
 def _own_paths(found: Found) -> list[str]:

@@ -11,7 +11,7 @@ from slurmtui.logs.files import Unreadable
 from slurmtui.model.job import Attempt, Job
 from slurmtui.rows.picture import Picture
 from slurmtui.rows.row import ENDED, before_ended
-from slurmtui.rows.run import Run, ran_a_script
+from slurmtui.rows.run import NOT_READ, Run, ran_a_script
 from slurmtui.session.cause_reader import SETTLES_IN
 from slurmtui.session.publisher import Publisher
 from slurmtui.session.read_queue import ReadQueue
@@ -23,6 +23,7 @@ MOST_COMPLETED = 500  # The newest. Others are read when they come on screen, or
 COMPLETED_SINCE = 4 * 86400  # From Friday morning to Monday night.
 LOOKS_A_MINUTE = 300  # At running jobs that are not on screen.
 _READERS = 4
+_MOST_GLANCES, _GLANCES_APART = 7, 0.5
 
 
 class _LastRead(NamedTuple):
@@ -57,6 +58,16 @@ class RunReader:
 
     def wait(self, jobs: Sequence[Job]) -> bool:
         return self._queue.wait(jobs)
+
+    def settle_overruns(self, jobs: Sequence[Job]) -> None:
+        """Watch those that may overrun until that is known, which takes a few seconds at most."""
+        for _ in range(_MOST_GLANCES):
+            jobs = [job for job in jobs if self._publisher.runs.get(job.attempt, NOT_READ).may_overrun]
+            if not jobs:
+                return
+            time.sleep(_GLANCES_APART)
+            self.ask(jobs, every=0, first=True)
+            self.wait(jobs)
 
     def forget_all_but(self, running: Sequence[Job]) -> None:
         """Drop what is kept for jobs that have left the picture, or have stopped running without being read since."""

@@ -263,6 +263,7 @@ class Session:
         jobs, before = list(jobs), self.picture
         self._readers.runs.ask(jobs, every=0, first=True)
         answered = self._readers.runs.wait(jobs)
+        self._readers.runs.settle_overruns(jobs)
         self._publisher.show_progress()
         if self._publisher.publish().troubled != before.troubled:
             self._readers.housekeeping.save_causes(self.store)

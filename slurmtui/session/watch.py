@@ -101,6 +101,7 @@ class Watch:
         runs.ask(running, every, most=LOOKS_A_MINUTE * _LOOKS_APART // 60)
         runs.ask(self._completed, every=inf)  # Some are due for their second reading.
         runs.wait([*self._on_screen, *running])
+        runs.settle_overruns(running)
         if running and shows_progress:
             self._publisher.show_progress()
             self._on_news()

@@ -14,6 +14,7 @@ OPTION = re.compile(r"--?[A-Za-z][\w.-]*")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=.*", re.DOTALL)
 _QUOTED = re.compile(r"""(?:[A-Za-z_]\w*\+?=)?(["'])((?>(?:\\.|(?!\1).)*))\1""", re.DOTALL)
 _ONE_VARIABLE = re.compile(r"\$([A-Za-z_]\w*|\d)|\$\{(\w+)(?::?-([^{}]*))?\}")
+_ALL_ARGUMENTS = re.compile(r'"?\$(?:[@*]|\{[@*][^}]*\})"?')
 _SHELLS = frozenset({"sh", "bash", "zsh"})
 _MOST_BEFORE = 20  # Words that are looked at to tell what a later one is.
 _DEEPEST = 3  # Of commands inside strings.
@@ -36,6 +37,7 @@ class Written(NamedTuple):
     start: int  # Of the value with its quotes, in the script's text.
     end: int
     assigns: bool  # It sets a shell variable.
+    beats_arguments: bool  # It follows "$@", and programs take the last value that they are given.
 
     @property
     def variable(self) -> str:
@@ -99,8 +101,10 @@ def _written_in(text: str, offset: int, depth: int) -> Iterator[Written]:
                 words[at] = ""
             elif _is_a_quoted_pair(command, at):
                 words[at], starts[at] = quoted[2], starts[at] + 1
+        passes_on_at = next((at for at, word in enumerate(words) if _ALL_ARGUMENTS.fullmatch(word)), len(words))
         for name, at, start, end in _value_spans(text, words, starts):
-            yield Written(name, text[start:end].strip("\"'"), offset + start, offset + end, _assigns(command, at))
+            value, comes_later = text[start:end].strip("\"'"), at > passes_on_at
+            yield Written(name, value, offset + start, offset + end, _assigns(command, at), comes_later)
 
 
 def _value_spans(text: str, words: list[str], starts: list[int]) -> Iterator[tuple[str, int, int, int]]:

@@ -48,6 +48,8 @@ def work_parameters(work: Work, job: Job) -> dict[str, str]:
     if variables:
         parameters |= {name: variables[name] for name in _used(variables, work, script) if name not in parameters}
     if script:
+        for name in {each.name for each in written_values(script) if each.beats_arguments}:
+            parameters.pop(name, None)
         for name, value in _script_values(script, work, job):
             parameters.setdefault(name, value)
     return fit_to_show(parameters)

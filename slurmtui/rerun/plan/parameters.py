@@ -57,9 +57,9 @@ def _full_name(typed: str, inputs: Inputs) -> str:
 def _with_change(inputs: Inputs, change: ParameterChange, say: Remarks) -> Inputs | None:
     """The command line beats a default in the script, so the script is changed only for what is given nowhere else."""
     name = change.name
-    if name in dict(named_values(inputs.arguments)):
-        return inputs._replace(arguments=_changed_arguments(inputs.arguments, change, say))
     written = [each for each in written_values(inputs.script) if each.name == name]
+    if name in dict(named_values(inputs.arguments)) and not any(each.beats_arguments for each in written):
+        return inputs._replace(arguments=_changed_arguments(inputs.arguments, change, say))
     if name in variables_read(inputs.script) or (name in inputs.variables and not written):
         return _with_variable(inputs, change, say)
     if not written:
@@ -98,6 +98,7 @@ def _changed_arguments(arguments: Sequence[str], change: ParameterChange, say: R
     words = list(arguments)
     for name, at, start in find_values(arguments):
         if name == change.name:
+            _check_is_whole_value(name, " ".join(arguments[at + 1 : at + 2]), say)
             words[at] = words[at][:start] + _new_value(words[at][start:], change, say)
     return tuple(words)
 
@@ -114,7 +115,10 @@ def _with_variable(inputs: Inputs, change: ParameterChange, say: Remarks) -> Inp
 def _changed_script(script: bytes, places: Sequence[Written], change: ParameterChange, say: Remarks) -> bytes:
     text, done = os.fsdecode(script), 0
     pieces = []
+    if len({place.value for place in places}) > 1:
+        say.ask("differs", f"The script gives {change.name} several values, and each of them changes.")
     for place in places:
+        _check_is_whole_value(place.name, text[place.end : place.end + 100].replace("\\\n", " "), say)
         was_left_out = place.variable.isdecimal() and keeps_its_arguments(script)  # As in ${1:-64}.
         value = _new_value(place.default if was_left_out else place.value, change._replace(name=place.name), say)
         if not _SAFE_IN_A_SCRIPT.fullmatch(value):
@@ -132,6 +136,12 @@ def _new_value(old: str | None, change: ParameterChange, say: Remarks) -> str:
     else:
         say.change(change.name, None, "(a secret)")
     return new
+
+
+def _check_is_whole_value(name: str, what_follows: str, say: Remarks) -> None:
+    """In `--sizes 1 2 3` only the program knows whether 2 and 3 belong to the option."""
+    if re.match(rf"[ \t]*(?:{_NUMBER.pattern})(?:[\s;]|$)", what_follows):
+        say.ask("differs", f"More numbers follow the value of {name}, and they stay as they are.")
 
 
 def _check_still_a_number(name: str, old: str | None, new: str, say: Remarks) -> None:

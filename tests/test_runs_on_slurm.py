@@ -110,13 +110,16 @@ def test_a_sweep_shows_which_run_is_which_and_how_each_is_going(user):
 
 
 def test_v_names_the_node_whose_rank_has_stopped_working(user):
-    user.write("rank.sh", '#!/bin/bash\ntouch "up.$SLURM_PROCID"\n((SLURM_PROCID != 1)) || kill -STOP $$\nsleep 300\n')
+    user.write(
+        "rank.sh", '#!/bin/bash\necho $$ >"up.$SLURM_PROCID"\n((SLURM_PROCID != 1)) || kill -STOP $$\nsleep 300\n'
+    )
     user.sbatch("-w", "cpu[01-03]", "-N3", "--wrap", "srun ./rank.sh")
     until(lambda: len(list(user.work.glob("up.*"))) == 3)
     screen = user.tmux("slurmtui")
     screen.wait_for("RUNNING")
     screen.keys("v")
     screen.wait_for("cpu02 has a stopped process; each of 2 others is idle.")
+    user.run("bash", "-c", "kill -CONT $(cat up.1)")  # Or the cancelled job can stay on its node for minutes.
 
 
 def test_a_warning_rings_once_and_v_names_the_node_whose_gpus_are_idle(user):

@@ -138,7 +138,8 @@ def with_values(variables: Mapping[str, str | None] | None) -> dict[str, str]:
 
 def reported_work(job: Job) -> Work:
     """What a job's own record says, with no file read."""
-    return _reported_work(job.submit_line, job.name, job.work_dir)
+    name = job.name if " " in job.name else ""  # No other bears on how the line is split, so more jobs share one.
+    return _reported_work(job.submit_line, name, job.work_dir)
 
 
 @lru_cache(maxsize=4096)

@@ -87,7 +87,7 @@ def timings(folder: Path) -> None:
             file.write(text)
         print(f"1,000 logs of {name}: {cpu(lambda: diagnoser.diagnose(JOB, [str(path)])):.2f} s of CPU")
     with open_log(str(path)) as log:
-        print(f"1,000 pulses: {cpu(lambda: diagnoser.pulse(log, str(path))):.2f} s of CPU")
+        print(f"1,000 log ends: {cpu(lambda: diagnoser.log_end(log, str(path))):.2f} s of CPU")
     path.write_text(WORK)
     print(f"1,000 clean logs of completed jobs: {cpu(lambda: diagnoser.hidden_death(str(path))):.2f} s of CPU")
     path.write_text(WORK + TRACEBACK)

@@ -195,13 +195,13 @@ def test_a_users_rule_can_call_a_line_harmless(log):
 )
 def test_a_running_job_is_marked_only_for_a_fatal_error_at_the_end(log, text, fatal):
     with open_log(path := log(text)) as opened:
-        assert bool(Diagnoser().pulse(opened, path).fatal) == fatal
+        assert bool(Diagnoser().log_end(opened, path).fatal) == fatal
 
 
-def test_the_pulse_gives_the_last_line_as_it_looks(log):
+def test_the_end_of_a_log_gives_the_last_line_as_it_looks(log):
     path = log("start\n10%\r\x1b[32m50%\x1b[0m\n\n")
     with open_log(path) as opened:
-        assert Diagnoser().pulse(opened, path) == ("50%", None)
+        assert Diagnoser().log_end(opened, path) == ("50%", None)
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ class Diagnoser:
                     return True
         return False
 
-    def pulse(self, log: Log, path: str) -> LogEnd:
+    def log_end(self, log: Log, path: str) -> LogEnd:
         """How a running job's log ends. Raises Unreadable."""
         end = log.read(max(0, log.size - _LAST_BYTES), _LAST_BYTES)
         lines = (readable(raw).strip() for raw in reversed(end.split(b"\n")))

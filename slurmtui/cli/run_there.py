@@ -3,12 +3,10 @@
 import sys
 from collections.abc import Sequence
 
-from slurmtui.system.children import Command
+from slurmtui.session.far_guard import run_to_end
 from slurmtui.system.errors import Refused
 from slurmtui.system.machine import Machine
 from slurmtui.system.text import clean
-
-_TIMEOUT = 600
 
 
 def run_there(machine: Machine, words: Sequence[str]) -> int:
@@ -16,12 +14,9 @@ def run_there(machine: Machine, words: Sequence[str]) -> int:
     try:
         if all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
             return machine.run_in_terminal(words)
-        output, printed = machine.run(Command(words, machine.environment(), _TIMEOUT)), bytearray()
-        while True:
-            printed += next(output)
-    except StopIteration as stop:
-        for text, stream in ((stop.value.complaints, sys.stderr), (printed.decode(errors="replace"), sys.stdout)):
-            stream.writelines(f"{clean(line)}\n" for line in text.splitlines())
-        return int(stop.value.status)
+        printed, ending = run_to_end(machine, words)
     except OSError as error:
         raise Refused(f"cannot run {words[0]} on {machine.host}: {error.strerror}") from error
+    for text, stream in ((ending.complaints, sys.stderr), (printed, sys.stdout)):
+        stream.writelines(f"{clean(line)}\n" for line in text.splitlines())
+    return ending.status

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from slurmtui.session.session import Session
-from slurmtui.system.children import Command
+from slurmtui.system.children import Command, Ending
 from slurmtui.system.errors import Refused
+from slurmtui.system.machine import Machine
 from slurmtui.system.text import clean
 
 _TIMEOUT = 600
@@ -23,16 +24,23 @@ def guard_command(session: Session, words: Sequence[str]) -> list[str] | None:
 
 def guard_there(session: Session, words: Sequence[str]) -> list[str]:
     """Run `slurmtui guard WORDS` on the session's host, and return the lines that it prints."""
-    machine, command, printed = session.files.machine, guard_command(session, words), bytearray()
+    machine, command = session.files.machine, guard_command(session, words)
     assert command
     try:
-        output = machine.run(Command(command, machine.environment(), _TIMEOUT))
+        printed, ending = run_to_end(machine, command)
+    except OSError as error:
+        raise Refused(f"cannot run slurmtui on {machine.host}: {error.strerror or 'no answer'}") from error
+    if ending.status:
+        last_line = ending.complaints.strip().rpartition("\n")[2].removeprefix("slurmtui: ")
+        raise Refused(f"{machine.host}: {clean(last_line) or 'slurmtui guard failed'}")
+    return [clean(line) for line in printed.splitlines()]
+
+
+def run_to_end(machine: Machine, words: Sequence[str]) -> tuple[str, Ending]:
+    """What a command prints, and how it ends."""
+    output, printed = machine.run(Command(words, machine.environment(), _TIMEOUT)), bytearray()
+    try:
         while True:
             printed += next(output)
     except StopIteration as stop:
-        if stop.value.status:
-            last_line = stop.value.complaints.strip().rpartition("\n")[2].removeprefix("slurmtui: ")
-            raise Refused(f"{machine.host}: {clean(last_line) or 'slurmtui guard failed'}") from None
-        return [clean(line) for line in printed.decode(errors="replace").splitlines()]
-    except OSError as error:
-        raise Refused(f"cannot run slurmtui on {machine.host}: {error.strerror or 'no answer'}") from error
+        return printed.decode(errors="replace"), stop.value

@@ -158,7 +158,7 @@ class RunLogs:
         written = [(path, log) for path, log in logs.items() if log.size]
         if written:
             path, log = max(written, key=lambda pair: pair[1].mtime)
-            log_end = self._logs.diagnoser.pulse(log, path)
+            log_end = self._logs.diagnoser.log_end(log, path)
             watch.run, watch.fatal = watch.run._replace(last_line=log_end.last_line), log_end.fatal
 
 

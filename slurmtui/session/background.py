@@ -141,7 +141,7 @@ class Background:
         if not self.is_reading_causes:
             return None
         # Causes come in by the hundred. Most of the time is left to reading them and to the screen.
-        self._publish_from = time.monotonic() + min(0.5, 0.02 + 3 * (time.monotonic() - started))
+        self._publish_from = time.monotonic() + min(0.5, 0.02 + 10 * (time.monotonic() - started))
         return 1  # To replace any reader that has stalled.
 
     def _tidy(self) -> float | None:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from collections.abc import Sequence
 
 from rich.style import Style
@@ -22,6 +23,7 @@ from slurmtui.ui.viewer.rows import LogStyles
 from slurmtui.ui.viewer.view import LogView
 
 _CLOCK_TICK = 30
+_TURN = 0.0005  # A key passes through three threads, and each would wait 5 ms for one that reads the history.
 _ASK_NOTHING = ("rerun", "shell", "live_use")  # Every other action on jobs starts with a question or a form.
 
 
@@ -60,6 +62,7 @@ class SlurmtuiApp(App[None]):
         ui = self.dashboard
         self.screen.styles.overflow_y = "hidden"
         screen_is_up.set()
+        sys.setswitchinterval(_TURN)
         self.use_theme(ui.palette.theme)
         subscriber = Subscriber(
             on_picture=self._announce_picture,

@@ -28,6 +28,19 @@ def until(terminal, text, keys=b""):
     return terminal.chunks[-1][0] - started
 
 
+def until_on_screen(terminal, text):
+    """For a text that may replace a like one, of which only the changed cells are sent."""
+    screen = pyte.Screen(COLUMNS, ROWS)
+    screen.report_device_status = lambda *_, **__: None
+    stream, fed, deadline = pyte.ByteStream(screen), 0, time.monotonic() + 30
+    while not any(text in line for line in screen.display):
+        if time.monotonic() > deadline:
+            raise TimeoutError(text)
+        terminal.read_for(0.05)
+        stream.feed(b"".join(data for _, data in terminal.chunks[fed:]))
+        fed = len(terminal.chunks)
+
+
 def times_shown(terminal, *texts):
     """For each text, the seconds from the start at which it came on screen, and at which it last went."""
     screen = pyte.Screen(COLUMNS, ROWS)
@@ -145,7 +158,7 @@ def time_failures(ours, work):
     until(terminal, b"trn-")
     for code in range(71, 75):
         subprocess.run(["sbatch", "-Q", "--wrap", f"touch ended; exit {code}"], cwd=work, check=True)
-        terminal.read_for(30, f"exit {code}".encode())
+        until_on_screen(terminal, f"exit {code}")
         waits.append(time.time() - (work / "ended").stat().st_mtime)
     terminal.close()
     report("from a failure to its row, the longest of 4", max(waits))

@@ -30,11 +30,14 @@ class Siblings:
     def __init__(self, picture: Picture, earlier: "Siblings | None" = None, among: Sequence[Job] = ()) -> None:
         """The jobs in `among` are taken for siblings, whatever they are."""
         self.picture, self._among = picture, list(among)
-        has_same_rows = earlier is not None and earlier.picture.rows is picture.rows
-        self._namesakes: dict[Hashable, list[Row]] | None = earlier._namesakes if earlier and has_same_rows else None
-        self._families: dict[Hashable, list[Job]] = earlier._families if earlier and has_same_rows else {}
+        self._namesakes: dict[Hashable, list[Row]] | None = None
+        self._families: dict[Hashable, list[Job]] = {}
         self._differing: dict[Hashable, list[str]] = {}
-        self._reported: dict[tuple[int, int], Run] = earlier._reported if earlier and has_same_rows else {}
+        self._reported: dict[tuple[int, int], Run] = {}
+        if earlier and _kinship(earlier.picture) == _kinship(picture):
+            self._namesakes, self._families, self._reported = earlier._namesakes, earlier._families, earlier._reported
+            if earlier.picture.runs is picture.runs:
+                self._differing = earlier._differing
 
     @classmethod
     def across(cls, groups: Sequence[tuple[Picture, Sequence[Job]]]) -> "list[Siblings]":
@@ -184,6 +187,11 @@ class Siblings:
     def _family_key(self, job: Job) -> Hashable:
         key = self._name_key(job)
         return (key, self.picture.family(self.picture.row_of(job).jobs[0])) if key == job.name else key
+
+
+def _kinship(picture: Picture) -> tuple[object, ...]:
+    """All that says who is whose sibling. Most new pictures leave it as it was."""
+    return picture.rows, picture.older, picture.works, picture.saved.launched
 
 
 def _values(run: Run) -> Mapping[str, str]:

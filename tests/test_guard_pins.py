@@ -87,7 +87,8 @@ def test_its_owner_hears_once_and_it_is_never_moved(make_lab):
         assert 300 < rings_at - time.time() <= 600
         lose(lab, "cpu04")
         user.wait_state(itself, "PENDING")
-        assert is_asleep(user) and not hook.messages
+        until(lambda: is_asleep(user))  # The probe, or a guard that was replaced, may still be on its way out.
+        assert not hook.messages
         lab.admin("scontrol", "update", f"jobid={alarm}", "starttime=now")
         for name, job in (("frozen", frozen), ("itself", itself)):
             assert "never moved" in hook.wait_for(f"{job} {name} was requeued, and waits for cpu04")

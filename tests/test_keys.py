@@ -104,7 +104,9 @@ def test_partitions_are_asked_for_only_while_on_screen(tmp_path, monkeypatch):
 
 
 def test_a_job_near_its_time_limit_is_marked(tmp_path, monkeypatch):
-    late = story.Entry(4816, "embed", 56 * 60 + 20, "-p gpu -t 60", "python embed.py data/shards", ((20, "gpu08"),))
+    late = story.PastSubmission(
+        4816, "embed", 56 * 60 + 20, "-p gpu -t 60", "python embed.py data/shards", ((20, "gpu08"),)
+    )
     monkeypatch.setattr(story, "ENTRIES", (late,))
 
     async def look():
@@ -136,7 +138,10 @@ def test_own_keys_the_palette_the_pager_the_editor_and_the_clipboard(me):
 
 
 def test_a_fold_of_unread_failures_in_view_is_asked_for_whole(tmp_path, monkeypatch):
-    late = [story.Entry(5000 + n, "pretrain", 600, "-p cpu -t 1", "python x.py", ((20, "cpu01"),)) for n in range(50)]
+    late = [
+        story.PastSubmission(5000 + n, "pretrain", 600, "-p cpu -t 1", "python x.py", ((20, "cpu01"),))
+        for n in range(50)
+    ]
     monkeypatch.setattr(story, "ENTRIES", late)
     monkeypatch.setattr(CauseReader, "ask", lambda *_, **__: None)
 

@@ -370,7 +370,7 @@ def test_what_ran_out_asks_first_and_more_is_proposed_within_the_limits(make_lab
 
 
 def test_a_parameter_is_set_in_many_jobs_and_a_running_job_is_copied(user):
-    in_script = user.write("own.sh", "#!/bin/bash\nprintf '%s %s\\n' --bs 48 >> sizes.script\nfalse\n")
+    in_script = user.write("own.sh", "#!/bin/bash\n/bin/echo --bs 48 >> sizes.script\nfalse\n")
     jobs = [
         record(user, "-Jargument", script(user, "argument.sh", body='echo "$@" >> sizes.argument'), "--bs", "64"),
         record(

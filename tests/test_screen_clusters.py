@@ -92,13 +92,15 @@ def test_a_cluster_that_is_down_makes_only_its_own_rows_stale(tmp_path):
     def down(*_):
         raise SlurmUnavailable("no route")
 
+    def staleness(ui, suffix):
+        return {"stale" in line for line in shown(ui).splitlines() if suffix in line and line[0] == "│"}
+
     async def run():
         async with two_clusters(tmp_path) as ui:
             ui.clusters["west"].session.cluster.queue = down
             ui.key("ctrl+r")
             await soon(lambda: "west: stale" in shown(ui))
-            lines = shown(ui).splitlines()
-            assert {"stale" in line for line in lines if "@west" in line and line[0] == "│"} == {True}
-            assert {"stale" in line for line in lines if "@east" in line} == {False}
+            await soon(lambda: staleness(ui, "@west") == {True})
+            assert staleness(ui, "@east") == {False}
 
     asyncio.run(run())

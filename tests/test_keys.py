@@ -103,6 +103,36 @@ def test_partitions_are_asked_for_only_while_on_screen(tmp_path, monkeypatch):
     asyncio.run(look())
 
 
+def test_keys_that_were_meant_for_the_pager_do_nothing_to_jobs(tmp_path, monkeypatch):
+    lent = []
+    monkeypatch.setattr("slurmtui.ui.handlers.outside.lend_terminal", lambda _, words, *more: lent.append(words[-1]))
+
+    async def type_ahead():
+        async with dashboard(tmp_path) as ui:
+            await soon(lambda: ui.log.viewer.path)
+            path = ui.log.viewer.path
+            for key in (ui.actions["page_log"].keys[0], "G", "c"):
+                ui.key(key)
+            await soon(lambda: lent)
+            assert (lent, ui.dialog, ui.jobs.cursor) == ([path], None, 0)
+
+    asyncio.run(type_ahead())
+
+
+def test_a_filter_that_is_typed_in_one_burst_is_applied_once(tmp_path):
+    async def type_a_word():
+        async with dashboard(tmp_path) as ui:
+            applied, rearrange = [], ui.rearrange
+            ui.rearrange = lambda view=None: (applied.append(view.filter), rearrange(view))
+            for key in "/sweep":
+                ui.key(key)
+            await soon(lambda: applied)
+            ui.key("enter")
+            assert applied == ["sweep"] and {row.name for row in ui.jobs.rows} == {"sweep"}
+
+    asyncio.run(type_a_word())
+
+
 def test_a_job_near_its_time_limit_is_marked(tmp_path, monkeypatch):
     late = story.PastSubmission(
         4816, "embed", 56 * 60 + 20, "-p gpu -t 60", "python embed.py data/shards", ((20, "gpu08"),)

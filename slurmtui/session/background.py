@@ -91,6 +91,11 @@ class Background:
         self._tidying.wake()
         self.schedule.refresh()
 
+    @property
+    def history_wanted(self) -> float:
+        """The picture may not show it yet."""
+        return self._poller.snapshot.history_wanted
+
     def widen(self, history: float) -> None:
         self._poller.widen(history)
         self.schedule.refresh()

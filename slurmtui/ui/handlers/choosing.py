@@ -1,6 +1,7 @@
 """Choosing which jobs are shown, in what order, and which are marked."""
 
 from slurmtui.rows.columns import COLUMNS
+from slurmtui.rows.filters import filtered
 from slurmtui.system.errors import BadInput
 from slurmtui.system.text import span
 from slurmtui.ui.dashboard import Dashboard
@@ -18,18 +19,29 @@ def filter(ui: Dashboard) -> None:
         ui.prompt = Prompt("search", "", lambda _: "", lambda text: _search(ui, text))
         return
 
+    wanted = ui.view.filter
+
     def typed(text: str) -> str:
+        nonlocal wanted
         try:
-            ui.rearrange(ui.view._replace(filter=text.strip()))
+            filtered((), text.strip(), ui.picture, ui.now)
         except BadInput as error:
             return str(error)
+        wanted = text.strip()
+        ui.later(catch_up)  # After the keys that are waiting, so that a word costs one pass over the rows.
         return ""
 
+    def catch_up() -> None:
+        if not prompt.closed and wanted != ui.view.filter:
+            ui.rearrange(ui.view._replace(filter=wanted))
+            ui.draw(follow_now=False)
+
     def done(text: str | None) -> None:
-        typed(text or "")
+        if (text := (text or "").strip()) != ui.view.filter:
+            ui.rearrange(ui.view._replace(filter=text))
 
     ui.go_to("jobs")
-    ui.prompt = Prompt("filter", ui.view.filter, typed, done, _FILTER_EXAMPLE)
+    ui.prompt = prompt = Prompt("filter", ui.view.filter, typed, done, _FILTER_EXAMPLE)
 
 
 def _search(ui: Dashboard, text: str | None) -> None:
@@ -86,7 +98,7 @@ def reverse(ui: Dashboard) -> None:
 
 def widen(ui: Dashboard) -> None:
     snapshot = ui.picture.snapshot
-    wider = next((each for each in _HISTORIES if each > snapshot.history_wanted), None)
+    wider = next((each for each in _HISTORIES if each > ui.polling.history_wanted), None)
     if wider is None:
         ui.say("For more, start with --since.")
     elif not snapshot.has_accounting:

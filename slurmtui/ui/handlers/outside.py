@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from textual.app import SuspendNotSupported
@@ -10,12 +10,13 @@ from textual.app import SuspendNotSupported
 from slurmtui.logs.files import Unreadable, open_log
 from slurmtui.model.ids import compact_ids
 from slurmtui.model.job import Job
-from slurmtui.system.errors import LinkDown, Refused
+from slurmtui.system.errors import LinkDown, Refused, SlurmtuiError
 from slurmtui.system.machine import Machine
 from slurmtui.system.process import outside_any_job
 from slurmtui.system.text import clean
 from slurmtui.ui.clipboard import to_clipboard
 from slurmtui.ui.dashboard import Dashboard
+from slurmtui.ui.dialogs.dialog import Busy
 
 _TAKE_A_LINE_NUMBER = ("less", "more", "vi", "vim", "nvim", "view", "nano", "emacs", "micro", "kak")
 
@@ -44,6 +45,25 @@ def lend_terminal(
         ui.say(error or f"{os.path.basename(words[0])} ended with status {status}.", "warning")
 
 
+def _lend_when_ready(
+    ui: Dashboard, command: Callable[[], Sequence[str]], banner: str = "", variables: Mapping[str, str] | None = None
+) -> None:
+    """What is typed meanwhile was meant for the other program, so it must not act on jobs."""
+    curtain = Busy("One moment", "Getting ready…", lambda: curtain.dismiss())
+
+    def ready(words: Sequence[str]) -> None:
+        if ui.dialog is curtain:
+            ui.dialog = None
+            lend_terminal(ui, words, banner, variables)
+
+    def failed(error: SlurmtuiError) -> None:
+        curtain.dismiss()
+        ui.say_error(error)
+
+    ui.wait_quietly(curtain)
+    ui.background(command, ready, failed)
+
+
 def _open_file(ui: Dashboard, setting: str, path: str, line: int | None) -> None:
     try:
         words = shlex.split(setting)
@@ -54,14 +74,15 @@ def _open_file(ui: Dashboard, setting: str, path: str, line: int | None) -> None
 
     files = ui.session.files
 
-    def check() -> None:
+    def command() -> list[str]:
         try:
             with open_log(path, files):  # A pipe would hang the pager, and so would a dead mount.
                 pass
         except Unreadable as error:
             raise Refused(f"Cannot open {path}: {error}") from error
+        return [*words, os.path.join(files.present_folder(), path)]
 
-    ui.background(check, lambda _: lend_terminal(ui, [*words, os.path.join(files.present_folder(), path)]))
+    _lend_when_ready(ui, command)
 
 
 def _open_log(ui: Dashboard, setting: str) -> None:
@@ -118,7 +139,7 @@ def shell(ui: Dashboard) -> None:
 
     banner = f"A shell in {job.id} on {node}. Exit it to go back."
     variables = outside_any_job(session.files.machine.environment())
-    ui.background(command, lambda words: lend_terminal(ui, words, banner, variables))
+    _lend_when_ready(ui, command, banner, variables)
 
 
 def copy(ui: Dashboard) -> None:

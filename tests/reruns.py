@@ -53,7 +53,8 @@ def queued(user, fields="%i", job=None):
 
 
 def drain_queue(user):
-    until(lambda: not queued(user), message=lambda: str(queued(user, "%i %T %r %n %E %Z")))
+    # On a busy machine srun may try again for a minute to start a step.
+    until(lambda: not queued(user), timeout=180, message=lambda: str(queued(user, "%i %T %r %n %E %Z")))
 
 
 def flagged(user, *jobs):

@@ -72,10 +72,15 @@ def test_the_mouse_works_in_the_footer_and_in_dialogs(me):
 
 def test_dragging_over_a_log_copies_its_text(me):
     screen = me.tmux("slurmtui --demo")
-    screen.wait_for("loss.backward()")
-    start, end = at(screen, "loss.backward()"), at(screen, "loss.backward()", 12)
-    screen.keys(PRESS.format(start) + DRAG.format(end) + RELEASE.format(end))
-    assert re.search(r"Copied loss\.backward *$", screen.wait_for("Copied"), re.M)
+
+    def drag_and_copy():
+        screen.wait_for("loss.backward()")
+        start, end = at(screen, "loss.backward()"), at(screen, "loss.backward()", 12)
+        screen.keys(PRESS.format(start) + DRAG.format(end) + RELEASE.format(end))
+        return re.search(r"Copied loss\.backward *$", screen.wait_for("Copied"), re.M)
+
+    # The log may move as its cause comes in, and a drag at that moment takes another line.
+    until(drag_and_copy, message=screen.text)
 
 
 def test_the_terminals_cursor_is_at_the_caret(me):

@@ -94,7 +94,7 @@ def test_without_the_database_the_queue_goes_on_and_no_job_is_missed(lab, user, 
         late.keys("q")
         assert late.exit_status() == 0
     screen.wait_gone("stale", 120)
-    assert "2 to triage" in screen.text()
+    screen.wait_for("2 to triage")
 
 
 def test_a_long_history_that_is_overdue_says_so_and_is_still_waited_for(user):
@@ -161,7 +161,7 @@ def test_odd_answers_never_end_a_job(user):
     for reason, script in answers.items():
         user.shim("squeue", script)
         refreshed(screen, re.compile(f"stale .*{reason}"))
-        assert row(job, "HIBERNATING").search(screen.text())
+        screen.wait_for(row(job, "HIBERNATING"))
         assert reason in one_sentence(user.slurmtui("list", check=False), 3)
     user.shim("squeue", 'exec $REAL "$@"')
     refreshed(screen, row(job, "RUNNING"))

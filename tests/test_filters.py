@@ -14,6 +14,10 @@ def rows(screen):
     return re.findall(r"^│...(\d{4}) ", screen.text(), re.M)
 
 
+def first_rows(screen):
+    return rows(screen)[:3]
+
+
 def test_each_term(me):
     expected = {
         "SWEEP": {4812},
@@ -83,11 +87,11 @@ def test_filter_sort_widen_bookmark_and_mark_on_screen(me):
     screen.wait_for(re.compile(r"of \d\d"))
 
     screen.keys("S", "gpus", "Enter", "I")
-    screen.wait_for("↓")
-    assert rows(screen)[:3] == ["4826", "4820", "4790"]
+    screen.wait_for("GPU↓")
+    screen.wait_until(first_rows, ["4826", "4820", "4790"])
     screen.keys("Down", "Down", "b")
     screen.wait_for("★")
-    assert rows(screen)[:3] == ["4790", "4826", "4820"]
+    screen.wait_until(first_rows, ["4790", "4826", "4820"])
     screen.keys("+")
     screen.wait_for("last 3 days")
     screen.keys("+", "/", "ded", "Enter")
@@ -107,10 +111,10 @@ def test_the_mouse_sorts_points_and_scrolls(me):
     click, wheel_down = "\x1b[<0;{at}M\x1b[<0;{at}m", "\x1b[<65;{at}M"
     use("JOB", click)
     screen.wait_for("JOB↑")
-    assert rows(screen) == sorted(map(str, ALL))
+    screen.wait_until(rows, sorted(map(str, ALL)))
     use("JOB", click)
     screen.wait_for("JOB↓")
-    assert rows(screen) == sorted(map(str, ALL), reverse=True)
+    screen.wait_until(rows, sorted(map(str, ALL), reverse=True))
     use("NAME", click)
     screen.wait_for("NAME↑")
     use(rows(screen)[2], click)

@@ -89,7 +89,7 @@ def test_tmux_shows_what_a_person_sees(user, tmp_path):
 def test_tmux_needs_no_lab(me):
     screen = me.tmux("stty size; kill $$")
     assert screen.exit_status() == -signal.SIGTERM
-    assert "24 80" in screen.text()
+    screen.wait_for("24 80")
 
 
 def test_a_pseudo_terminal_gives_bytes_and_hangs_up(me):

@@ -28,10 +28,10 @@ def pane_heights(screen):
 def test_the_focused_pane_gets_the_spare_lines_and_the_cursor_moves_no_border(me):
     screen = me.tmux("slurmtui --demo")
     screen.wait_for(re.compile("3 in trouble.*1 of 13", re.S))
-    assert pane_heights(screen) == [10, 3, 5]
+    screen.wait_until(pane_heights, [10, 3, 5])
     screen.keys("j", "j")
     screen.wait_for("3 of 13")
-    assert pane_heights(screen) == [10, 3, 5]
+    screen.wait_until(pane_heights, [10, 3, 5])
     screen.keys("4")
     until(lambda: pane_heights(screen) == [5, 3, 10], message=screen.text)
 

@@ -55,15 +55,15 @@ def test_r_alone_reruns_the_failed_tasks_on_their_own_nodes(user):
     screen = user.tmux("slurmtui")
     screen.wait_for("▸ValueError: rate 0.3 diverged")
     screen.wait_for(re.compile(rf"│ {seen(user, 1)[0].split('|')[0]} +idle"))
-    assert re.search(rf"▸✗ {job} +job.sh +2 FAILED .* 4/4", screen.text())
-    assert "1 to triage" in screen.text()
+    screen.wait_for(re.compile(rf"▸✗ {job} +job.sh +2 FAILED .* 4/4"))
+    screen.wait_for("1 to triage")
 
     screen.keys("r", "r")
     screen.wait_for(f"Reran {job}_[1-2]")
     assert_reran_only_the_failed_tasks_as_they_were(user)
     assert "diverged" in (user.work / f"slurm-{job}_1.out").read_text()
     screen.wait_for(re.compile(rf"↻ {job} +job.sh +COMPLETED"))
-    assert "0 to triage" in screen.text()
+    screen.wait_for("0 to triage")
     screen.keys("r")
     screen.wait_for("already rerun")
 
@@ -76,8 +76,8 @@ def test_the_form_corrects_what_slurm_forgot(user, lab):
     screen.wait_for("2 FAILED")
     screen.keys("r")
     screen.wait_for("environment is unknown")
-    assert "arguments are a guess" in screen.text()
-    assert re.search("▸Arguments +two words", screen.text())
+    screen.wait_for("arguments are a guess")
+    screen.wait_for(re.compile("▸Arguments +two words"))
 
     screen.keys("C-u")
     screen.type("'two words'")
@@ -105,7 +105,7 @@ def test_nothing_changes_in_the_first_seconds(user):
             until(lambda: len(calls.of("squeue")) > polls)  # noqa: B023  A poll takes longer than the grace.
             screen.keys("q")
         assert screen.exit_status() == 0
-    assert f"{job} was not rerun" in screen.text()
+    screen.wait_for(f"{job} was not rerun")
     assert user.states(job) == {str(job): "FAILED"}
     assert not [call for call in calls.of("scontrol") if "requeuehold" in call]
 
@@ -118,7 +118,7 @@ def test_a_script_edited_in_those_seconds_opens_the_form_with_the_diff(user):
     screen.wait_for("in 5 s")
     user.write("job.sh", FAILS_ONCE + "echo mended\n")
     screen.wait_for("has been edited")
-    assert "+echo mended" in screen.text()
+    screen.wait_for("+echo mended")
     assert runs(user) == 1
 
 
@@ -132,8 +132,8 @@ def test_what_is_typed_before_the_form_is_there_goes_into_it(user):
     screen.wait_for("Reading how it was submitted")
     slow.unlink()
     screen.wait_for("[same]")
-    assert "1 to triage" in screen.text()
-    assert re.search("Time +9m .*▸Set +dqa", screen.text(), re.S)
+    screen.wait_for("1 to triage")
+    screen.wait_for(re.compile("Time +9m .*▸Set +dqa", re.S))
 
 
 def test_u_takes_back_the_latest_first(me):
@@ -194,10 +194,10 @@ def test_a_drained_node_is_named_first_and_the_waiting_rerun_can_be_unpinned(use
     screen.wait_for('"bad fan"')
     screen.keys("r")
     screen.wait_for(f'{node} is drained ("bad fan")')
-    assert "[same]" in screen.text()
+    screen.wait_for("[same]")
     screen.keys("Enter")
     screen.wait_for(f"pinned to {node}, drained")
-    assert "0 to triage" in screen.text()
+    screen.wait_for("0 to triage")
     screen.keys("U")
     screen.wait_for("Unpin 1 job?")
     screen.keys("y")

@@ -67,7 +67,7 @@ def test_a_ray_job_opens_at_the_line_in_the_workers_log(user):
     screen = user.tmux("slurmtui")
     screen.wait_for("▸ModuleNotFoundError")
     screen.wait_for("line 303")
-    assert "ray-worker-1.log" in screen.text()
+    screen.wait_for("ray-worker-1.log")
 
     screen.keys("4", "/")
     screen.type("shard 17\n")
@@ -140,7 +140,7 @@ def test_with_no_log_the_pane_says_where_it_looked(user):
     screen = user.tmux("slurmtui")
     screen.wait_for("Looked for")
     assert "gone.txt" in screen.text().replace("│\n│", "")
-    assert "exit 2" in screen.text()
+    screen.wait_for("exit 2")
 
 
 def test_an_array_whose_first_tasks_all_fail_alike_says_so_while_the_rest_wait(user):

@@ -146,7 +146,7 @@ def test_on_too_few_lines_the_hints_give_way_to_the_header(me):
 @pytest.mark.parametrize("env", [{"NO_COLOR": "1"}, {"TERM": "xterm"}, {"TERM": "screen"}], ids=str)
 def test_a_terminal_gets_only_the_colours_that_it_has(me, env):
     terminal = dashboard(me, env={"COLORTERM": None, **env})
-    assert "▸✗ 4812" in terminal.text()  # Neither the cursor nor a state needs colour.
+    terminal.wait_for("▸✗ 4812")  # Neither the cursor nor a state needs colour.
     codes = {int(code or 0) for found in COLOURS.findall(terminal.output) for code in found.split(b";")}
     colours = {code for code in codes if code >= 30} - {39, 49}
     if "NO_COLOR" in env:

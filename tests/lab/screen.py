@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from .waiting import TIMEOUT, until
 
@@ -14,9 +15,17 @@ class Screen(ABC):
     def wait_for(self, wanted: str | re.Pattern[str], timeout: float = TIMEOUT) -> str:
         """Wait until the screen shows the text or pattern, and return that screen."""
         __tracebackhide__ = True
-        return until(
+        first = until(
             lambda: _shows(text := self.text(), wanted) and text, timeout, lambda: f"no {wanted!r} in\n{self.text()}"
         )
+        # A frame can reach the terminal in pieces, and callers go on to read the rest of it.
+        second = self.text()
+        return second if _shows(second, wanted) else first
+
+    def wait_until(self, read: Callable[["Screen"], object], expected: object) -> None:
+        """Wait until what `read` finds on the screen is as expected."""
+        __tracebackhide__ = True
+        until(lambda: read(self) == expected, TIMEOUT, lambda: f"{read(self)!r} is not {expected!r} in\n{self.text()}")
 
     def wait_gone(self, unwanted: str | re.Pattern[str], timeout: float = TIMEOUT) -> None:
         __tracebackhide__ = True

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 from contextlib import ExitStack, suppress
-from importlib import import_module
 from typing import NoReturn
 
 from slurmtui.cli.commands import COMMANDS
@@ -55,7 +54,8 @@ def run(words: list[str]) -> int:
     name, words = (words[0], words[1:]) if words and words[0] in COMMANDS else ("", words)
     try:
         with ExitStack() as stack:
-            module = import_module(f"slurmtui.cli.{COMMANDS[name].module}")
+            # Not importlib, which the recording sbatch would load only for this.
+            module = __import__(f"slurmtui.cli.{COMMANDS[name].module}", fromlist=["main"])
             status: int = module.main(words, stack)
             sys.stdout.flush()
             return status

@@ -10,7 +10,6 @@ from contextlib import suppress
 from typing import Any
 
 from slurmtui.store.files import Folder, Json, unique_name
-from slurmtui.store.shapes import is_entry
 from slurmtui.system.errors import CannotSave
 
 _MOST_FILES = 8
@@ -116,6 +115,8 @@ class Journal:
                 self._fold()
 
     def _load(self, name: str) -> bool:
+        from slurmtui.store.shapes import is_entry  # It loads every kind of record, and `sbatch` seldom reads any.
+
         record = self._folder.read(name)
         if record is None:
             return False

@@ -2,24 +2,23 @@
 
 import os
 import sys
-import time
 from contextlib import ExitStack, suppress
-from importlib import import_module
+from functools import cache
 from typing import TYPE_CHECKING
 
 from slurmtui.recording import stand_in
 from slurmtui.recording.call import SbatchCall
+from slurmtui.recording.foreground import end_like, find_sbatch
 from slurmtui.recording.submit import submit
 from slurmtui.sbatch.options import value_of
-from slurmtui.slurm.foreground import end_like, find_sbatch
-from slurmtui.system.errors import BadInput, SlurmtuiError, SlurmUnavailable
+from slurmtui.system.errors import BadInput, SlurmtuiError
+from slurmtui.system.local_files import LOCAL
 from slurmtui.system.notices import say
-from slurmtui.work.environment import own_environment
 
 if TYPE_CHECKING:
     from slurmtui.cli.arguments import Parser
     from slurmtui.recording.pinning import Pinning
-    from slurmtui.store.store import Store
+    from slurmtui.recording.record import Recorder
 
 
 def parser() -> "Parser":
@@ -36,7 +35,7 @@ def parser() -> "Parser":
 
 def main(words: list[str], stack: ExitStack) -> int:
     pin, words = _take_pin(words)
-    environment = own_environment()
+    environment = LOCAL.machine.environment()
     folders = stand_in.folders_in_use(environment)
     if orders := stand_in.read_orders(folders):
         # For our own calls and records only: the job gets what the launcher gave.
@@ -54,18 +53,26 @@ def main(words: list[str], stack: ExitStack) -> int:
     if wanted_pin and not call.has("help", "usage", "version"):
         pinning = _hold_to_pin(call, wanted_pin, stack, for_each_node_count=not pin)
 
+    @cache
+    def recorder() -> "Recorder":
+        from slurmtui.recording.record import Recorder
+
+        return Recorder(call, pinning, orders.launch if orders else None)
+
+    def meanwhile() -> None:
+        with suppress(Exception):  # It fails again in `on_id`, and is reported there.
+            recorder().prepare()
+
     def on_id(number: int, cluster: str) -> None:
         try:
-            store = _record(call, number, cluster, pinning, orders.launch if orders else None)
+            recorder().record(number, cluster)
         except Exception as error:  # Whatever went wrong, the job is in and its caller must be told only that.
             _warn(error)
             return
         with suppress(Exception):
             _warn_of_missing_folders(call)
-            if store:
-                _expire(store)
 
-    status = submit(program, call, _load_recorder, on_id)
+    status = submit(program, call, meanwhile, on_id)
     stand_in.keep_if_named(folders, call.script or b"")
     stack.close()
     return end_like(status)
@@ -97,49 +104,6 @@ def _hold_to_pin(call: SbatchCall, pin: str, stack: ExitStack, for_each_node_cou
         pinning = Pinning(f"{pin}.N{misfit.asked.replace(',', '_')}", stack)
         pinning.apply(call)
     return pinning
-
-
-def _load_recorder() -> None:
-    with suppress(Exception):  # It fails again in `_record`, and is reported there.
-        import_module("slurmtui.recording.record")
-
-
-def _record(
-    call: SbatchCall, number: int, cluster: str, pinning: "Pinning | None", launch: int | None
-) -> "Store | None":
-    from slurmtui.recording.record import needs_slurms_copy, plain_session, read_new_job, save_call
-    from slurmtui.store.location import name_without_asking, open_store
-
-    submit_time, script = int(time.time()), call.script
-    name = name_without_asking() or plain_session().cluster_name
-    other = "" if cluster == name else cluster  # It went there by -M or SLURM_CLUSTERS.
-    if other and (pinning or launch):
-        return None
-    store, jobs = pinning.session.store if pinning else open_store(other or name), []
-    script_is_lost = needs_slurms_copy(call)
-    if pinning or script_is_lost:
-        session = pinning.session if pinning else plain_session(other)
-        jobs = read_new_job(session, number)
-        submit_time = min((job.submit for job in jobs), default=submit_time)
-        store.remember(jobs)
-    if script_is_lost:
-        script = None
-        with suppress(SlurmUnavailable):
-            script = session.cluster.script(jobs[0]) if jobs else None
-    if pinning:
-        pinning.add_run(f"{number}@{submit_time}", jobs)
-    if launch:
-        store.actions.add("launched", {f"{number}@{submit_time}": launch})
-    save_call(store, call, script, number, submit_time, time_is_exact=bool(jobs))
-    return None if other else store  # Expiry asks this cluster's queue.
-
-
-def _expire(store: "Store") -> None:
-    """Someone who only ever submits must not fill their home. The queue is read only if something is to go."""
-    from slurmtui.recording.record import plain_session
-    from slurmtui.store.expiry import expire_if_due
-
-    expire_if_due(store, lambda: {job.base for job in plain_session().cluster.queue()})
 
 
 def _warn_of_missing_folders(call: SbatchCall) -> None:

@@ -65,7 +65,7 @@ def _confirm() -> None:
 
 def _learn_the_clusters_name() -> None:
     """So that not even the first submission has to ask for it."""
-    from slurmtui.recording.record import plain_session
+    from slurmtui.recording.session import plain_session
 
     with suppress(SlurmUnavailable):
         _ = plain_session().cluster_name

@@ -10,8 +10,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
+from slurmtui.recording.foreground import Foreground, write_all
 from slurmtui.recording.launch_log import LaunchLog
-from slurmtui.slurm.foreground import Foreground, write_all
 
 _LONGEST_LINE = 8192
 _GRACE = 2.0  # For output that comes through a child of the launcher, such as tee, after the launcher has ended.

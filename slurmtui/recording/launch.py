@@ -10,11 +10,11 @@ from contextlib import suppress
 
 from slurmtui.logs.escapes import make_safe
 from slurmtui.recording import capture, stand_in
+from slurmtui.recording.foreground import write_all
 from slurmtui.recording.handled import note_handled
 from slurmtui.recording.launch_log import LaunchLog
 from slurmtui.recording.tracker import Tracker
 from slurmtui.session.session import Session
-from slurmtui.slurm.foreground import write_all
 from slurmtui.store.files import Folder
 from slurmtui.store.location import state_root
 from slurmtui.store.records import Launch

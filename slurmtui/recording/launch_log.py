@@ -5,8 +5,8 @@ import subprocess
 import sys
 from contextlib import suppress
 
+from slurmtui.recording.foreground import write_all
 from slurmtui.recording.stand_in import PACKAGES
-from slurmtui.slurm.foreground import write_all
 from slurmtui.system.privacy import Hider
 
 _MOST_HELD = 1 << 16

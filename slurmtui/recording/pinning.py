@@ -9,10 +9,10 @@ from contextlib import ExitStack, suppress
 from slurmtui.model.job import Job
 from slurmtui.recording.call import SbatchCall
 from slurmtui.recording.fitting import check_pinnable, hold_to
-from slurmtui.recording.record import plain_session
+from slurmtui.recording.foreground import signals_held
+from slurmtui.recording.session import plain_session
 from slurmtui.sbatch.options import value_of
 from slurmtui.session.session import Session
-from slurmtui.slurm.foreground import signals_held
 from slurmtui.store.pins import attempts_of, runs_of, save_nodes
 from slurmtui.store.records import NamedPin, PinRun, base_of
 from slurmtui.system.errors import BadInput, CannotSave, NoAccounting, Refused

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from slurmtui.recording.call import SbatchCall
+from slurmtui.recording.foreground import start_sbatch, write_all
 from slurmtui.sbatch.options import value_of
-from slurmtui.slurm.foreground import start_sbatch, write_all
 from slurmtui.system.workers import Future
 
 _ID_LINE = re.compile(rb"(Submitted batch job )?([0-9]{1,10})(?:(?:;| on cluster )(\S+))?\n")

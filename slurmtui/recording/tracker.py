@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from slurmtui.logs.job_ids import job_ids_in
 from slurmtui.model.job import Job
+from slurmtui.recording.foreground import signals_held
 from slurmtui.session.session import Session
-from slurmtui.slurm.foreground import signals_held
 from slurmtui.store.records import base_of, submit_of
 from slurmtui.system.errors import CannotSave, NoAccounting, NotAnswering, SlurmUnavailable
 from slurmtui.system.workers import Routine

@@ -9,14 +9,12 @@ from slurmtui.store.files import Folder
 from slurmtui.store.journal import Journal
 from slurmtui.store.records import Launch, PinRun, Rerun, base_of
 from slurmtui.store.store import Store
+from slurmtui.store.submission_store import MOST_BYTES, MOST_FILES
 from slurmtui.system.errors import CannotSave, SlurmUnavailable
-from slurmtui.system.files import is_folder
 
 KEEP_FOR = 90 * 86400
-MOST_BYTES, MOST_FILES = 200 * 1024**2, 10_000  # For one cluster, without the logs of launchers.
 _LASTING_TABLES = ("pins", "pin_runs", "preferences", "bookmarks", "checked")
 SCRUBBED = "scrubbed.json"
-_STAMP = "expired.json"
 _ROOM_TO_SPARE = 0.8
 
 Live = Callable[[], Collection[int]]  # The ids in a queue that was just read.
@@ -28,13 +26,9 @@ def is_scrubbed(store: Store) -> bool:
 
 
 def expire_if_due(store: Store, live: Live) -> None:
-    """Once a day, and sooner when there are more scripts and environments than the budget allows."""
-    age = store.folder.age(_STAMP)
-    is_due = age > 86400 or (not age and is_folder(store.files, store.folder.path))
-    is_growing = age > 3600 and store.folder.age("blobs") < 60
-    if is_due or (is_growing and len(store.blobs.names()) > MOST_FILES):
+    if store.expiry_is_due():
         with suppress(CannotSave, SlurmUnavailable):
-            store.folder.write(_STAMP, {})
+            store.note_expiry()
             expire(store, live)
 
 

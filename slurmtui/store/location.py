@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from zlib import crc32
 
 from slurmtui.store.files import Folder
-from slurmtui.store.store import Store
 from slurmtui.system.errors import CannotSave, SlurmUnavailable
 from slurmtui.system.files import Files
 from slurmtui.system.local_files import LOCAL
 
 if TYPE_CHECKING:
     from slurmtui.model.cluster import Cluster
+    from slurmtui.store.store import Store
 
 _NAME_LASTS = 86400
 
@@ -64,5 +64,11 @@ def _where_the_name_is(files: Files) -> tuple[Folder, str]:
     return state_root(files) / ".names", f"{crc32(ascii(setup).encode()):08x}.json"
 
 
-def open_store(name: str, files: Files = LOCAL) -> Store:
-    return Store(state_root(files) / re.sub(r"^\.|[^\w.-]", "_", name))
+def cluster_folder(name: str, files: Files = LOCAL) -> Folder:
+    return state_root(files) / re.sub(r"^\.|[^\w.-]", "_", name)
+
+
+def open_store(name: str, files: Files = LOCAL) -> "Store":
+    from slurmtui.store.store import Store  # A plain `sbatch` does without it.
+
+    return Store(cluster_folder(name, files))

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from slurmtui.model.indices import Indices
 from slurmtui.model.job import Job
+from slurmtui.store.submission import Submission as Submission
 
 Record = TypeVar("Record", bound=tuple[Any, ...])
 
@@ -77,20 +78,6 @@ class Sighting(NamedTuple):
     dependency: str = ""
     throttle: int | None = None
     work_dir: str = ""  # Only when it has characters that accounting may lose.
-
-
-class Submission(NamedTuple):
-    """How a job was submitted. Secrets in the options and arguments stand as `{secret:NAME}`."""
-
-    folder: str
-    options: Sequence[str] = ()
-    script_path: str | None = None  # As typed. None for stdin and --wrap.
-    arguments: Sequence[str] = ()
-    script: str | None = None  # The hash of its bytes.
-    environment: str | None = None  # The hash of the variables, the secret ones without their values.
-    umask: int | None = None
-    time_is_exact: bool = True  # False when the key holds our own clock, since Slurm was not asked.
-    is_copy: bool = False  # Made by `resubmit --copy`, so it clears no other job's flag.
 
 
 class SavedCause(NamedTuple):

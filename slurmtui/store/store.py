@@ -1,6 +1,5 @@
 """One cluster's saved state: the user's actions, what is known of each submission, and scripts by hash."""
 
-import json
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -11,20 +10,17 @@ from slurmtui.store.claims import Claims
 from slurmtui.store.files import Folder
 from slurmtui.store.journal import Journal
 from slurmtui.store.records import Record, Sighting, Submission, attempt_key, load, submit_of
+from slurmtui.store.submission_store import IDS_A_SHARD, SubmissionStore
 from slurmtui.system.errors import CannotSave
 from slurmtui.system.files import Files, is_file
 
-_IDS_A_SHARD = 10_000
 _CLOCK_SLACK = 600
 
 
-class Store:
+class Store(SubmissionStore):
     def __init__(self, folder: Folder) -> None:
-        self.folder, self.files = folder, folder.files
-        self.actions = Journal(folder / "actions")
+        super().__init__(folder)
         self.claims = Claims(folder / "claims")
-        self.blobs = folder / "blobs"
-        self._shards: dict[str, Journal] = {}
         self._causes: dict[str, Journal] = {}
 
     @property
@@ -41,7 +37,7 @@ class Store:
 
     def shard(self, base: int, fresh: bool = False) -> Journal:
         """What is known of jobs lies in one journal for each run of ids, read only when a job in it is asked about."""
-        return self.shard_named(str(base // _IDS_A_SHARD), fresh)
+        return self.shard_named(str(base // IDS_A_SHARD), fresh)
 
     def shard_named(self, name: str, fresh: bool = False) -> Journal:
         journal = self._shards.get(name)
@@ -51,19 +47,19 @@ class Store:
         return self._shards.setdefault(name, journal)
 
     def refresh_shards(self, bases: Iterable[int]) -> None:
-        for number in {base // _IDS_A_SHARD for base in bases}:
+        for number in {base // IDS_A_SHARD for base in bases}:
             self.shard_named(str(number), fresh=True)
 
     def unload_shards(self, needed: Iterable[int]) -> None:
         """Keep in memory only the journals of these ids, or weeks of watching would gather all there are."""
-        names = {str(number) for number in {base // _IDS_A_SHARD for base in needed}}
+        names = {str(number) for number in {base // IDS_A_SHARD for base in needed}}
         for journals in (self._shards, self._causes):
             for name in journals.copy().keys() - names:
                 journals.pop(name, None)
 
     def causes(self, base: int) -> Journal:
         """The causes that were found. They lie apart from the rest, which is read far more often."""
-        name = str(base // _IDS_A_SHARD)
+        name = str(base // IDS_A_SHARD)
         journal = self._causes.get(name)
         if journal is None:
             journal = Journal(self.folder / "causes" / name)
@@ -93,7 +89,7 @@ class Store:
             # The dependency and the name that the log was opened under are both lost later.
             seen |= {name: stored[name] for name in ("command", "dependency", "name") if name in stored}
             if stored | seen != stored:
-                news.setdefault(job.base // _IDS_A_SHARD, {})[key] = stored | seen
+                news.setdefault(job.base // IDS_A_SHARD, {})[key] = stored | seen
         with suppress(CannotSave):  # It is among the problems, and watching goes on.
             for number, entries in news.items():
                 self.shard_named(str(number)).put("sightings", entries)
@@ -109,11 +105,6 @@ class Store:
             keys.sort(key=lambda key: abs(submit_of(key) - first.submit))
         return load(Submission, shard.get("submissions", keys[0])) if keys else None
 
-    def save_submission(self, base: int, submit: int, submission: Submission) -> None:
-        name = str(base // _IDS_A_SHARD)
-        journal = self._shards.get(name) or Journal(self.folder / "jobs" / name)
-        journal.add("submissions", {f"{base}@{submit}": submission._asdict()})
-
     def saved_script_name(self, attempts: Iterable[Job]) -> str | None:
         """The blob with the controller's copy of a script, as saved when the job failed."""
         return next(filter(None, (self.shard(job.base).get("scripts", attempt_key(job)) for job in attempts)), None)
@@ -125,28 +116,6 @@ class Store:
             by_shard.setdefault(self.shard(job.base), {})[attempt_key(job)] = names[script]
         for shard, entries in by_shard.items():
             shard.put("scripts", entries)
-
-    def save_blob(self, data: bytes) -> str:
-        name = _digest(data)
-        if not self.blobs.touch(name):
-            self.blobs.write_bytes(name, data)
-        return name
-
-    def blob(self, name: str | None) -> bytes | None:
-        data = self.blobs.read_bytes(os.path.basename(name)) if name else None
-        if name and data is not None and _digest(data) != name:
-            self.blobs.set_aside(name)
-            return None
-        return data
-
-    def save_environment(self, variables: Mapping[str, str | None]) -> str:
-        return self.save_blob(json.dumps(variables, sort_keys=True).encode())
-
-    def environment(self, name: str | None) -> dict[str, str | None] | None:
-        data = self.blob(name)
-        with suppress(ValueError, TypeError):  # A damaged record may name a script instead.
-            return None if data is None else dict(json.loads(data))
-        return None
 
 
 def _sighting_of(job: Job) -> Sighting:
@@ -184,9 +153,3 @@ def _fits(shard: Journal, key: str, job: Job) -> bool:
     if not job.queued.command:
         return not stored.get("script_path") and recorded == job.work_dir
     return f"{os.path.normpath(job.queued.command)} ".startswith(f"{recorded} ")
-
-
-def _digest(data: bytes) -> str:
-    from _blake2 import blake2b  # The one that hashlib gives, after loading OpenSSL for 3 MB and 2 ms.
-
-    return blake2b(data, digest_size=16).hexdigest()

@@ -4,18 +4,20 @@ import os
 import stat
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from slurmtui.system.machine import Machine
 from slurmtui.system.open_file import NotAFile as NotAFile
 from slurmtui.system.open_file import OpenFile as OpenFile
+
+if TYPE_CHECKING:
+    from slurmtui.system.machine import Machine
 
 
 class Files(Protocol):
     """Any call may block, and may raise NotAnswering. Otherwise they raise OSError, as the system's own do."""
 
     @property
-    def machine(self) -> Machine:
+    def machine(self) -> "Machine":
         """The login node from which they are seen."""
 
     def home(self, user: str = "") -> str: ...

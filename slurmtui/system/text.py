@@ -4,14 +4,14 @@ import re
 import time
 
 # C0, DEL and C1 controls, bidirectional overrides, line separators, and the surrogates that stand for bad bytes.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def clean(text: str) -> str:
     """Return text as one printable line that cannot steer a terminal."""
     if text.isascii() and text.isprintable():
         return text
-    return _UNSAFE.sub(lambda found: " " if found[0] in "\t\n\r" else "\ufffd", text)
+    return re.sub(_UNSAFE, lambda found: " " if found[0] in "\t\n\r" else "\ufffd", text)
 
 
 def plural(count: int, noun: str) -> str:

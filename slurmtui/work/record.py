@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from slurmtui.model.job import Job
 from slurmtui.sbatch.options import Option, export_items, value_of
 from slurmtui.sbatch.script import options_in_force, wrap_script, wrapped_command
-from slurmtui.sbatch.submit_line import parse_submit_line
+
+if TYPE_CHECKING:
+    from slurmtui.model.job import Job
 
 # known: recorded, or the controller's own copy. reported: from the submit line, or a file that nothing speaks against.
 Certainty = Literal["known", "reported", "unknown"]
@@ -136,7 +137,7 @@ def with_values(variables: Mapping[str, str | None] | None) -> dict[str, str]:
     return {name: value for name, value in (variables or {}).items() if value is not None}
 
 
-def reported_work(job: Job) -> Work:
+def reported_work(job: "Job") -> Work:
     """What a job's own record says, with no file read."""
     name = job.name if " " in job.name else ""  # No other bears on how the line is split, so more jobs share one.
     return _reported_work(job.submit_line, name, job.work_dir)
@@ -144,6 +145,8 @@ def reported_work(job: Job) -> Work:
 
 @lru_cache(maxsize=4096)
 def _reported_work(submit_line: str, name: str, work_dir: str) -> Work:
+    from slurmtui.sbatch.submit_line import parse_submit_line  # `sbatch` has the real words.
+
     line = parse_submit_line(submit_line, name, work_dir)
     path = None if line.script == "/dev/stdin" else line.script
     return Work(work_dir, line.options, path, line.arguments, None if line.wrap is None else wrap_script(line.wrap))

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from slurmtui.sbatch.options import split_options
 from slurmtui.sbatch.script import wrap_script, wrapped_command
-from slurmtui.store.records import Submission
-from slurmtui.store.store import Store
+from slurmtui.store.submission import Submission
+from slurmtui.store.submission_store import SubmissionStore
 from slurmtui.system.privacy import Hider, hidden_names
 from slurmtui.work.record import Work, with_values
 from slurmtui.work.script_secrets import script_without_secrets
@@ -33,20 +33,30 @@ def without_secrets(work: Work, today: Mapping[str, str] = {}, certain: bool = F
     )
 
 
-def submission_of(store: Store, work: Work, certain: bool = False) -> Submission:
-    """Save the script and the environment, and return the record that names them. No secret is in any of it."""
-    known = with_values(work.environment)
-    work = without_secrets(work, certain=certain)
-    script = work.ran and script_without_secrets(work.ran, {**known, **work.secrets})
-    return Submission(
-        folder=work.folder,
-        options=[str(option) for option in work.options],
-        script_path=work.script_path,
-        arguments=work.arguments,
-        script=None if script is None else store.save_blob(script),
-        environment=None if work.environment is None else store.save_environment(work.environment),
-        umask=work.umask,
-    )
+class SecretFree:
+    """A work with no secret in any part that is saved. Making one writes nothing."""
+
+    def __init__(self, work: Work, certain: bool = False) -> None:
+        known = with_values(work.environment)
+        self._work = work = without_secrets(work, certain=certain)
+        self._script = work.ran and script_without_secrets(work.ran, {**known, **work.secrets})
+
+    def save(self, store: SubmissionStore) -> Submission:
+        """Save the script and the environment, and return the record that names them."""
+        work = self._work
+        return Submission(
+            folder=work.folder,
+            options=[str(option) for option in work.options],
+            script_path=work.script_path,
+            arguments=work.arguments,
+            script=None if self._script is None else store.save_blob(self._script),
+            environment=None if work.environment is None else store.save_environment(work.environment),
+            umask=work.umask,
+        )
+
+
+def submission_of(store: SubmissionStore, work: Work, certain: bool = False) -> Submission:
+    return SecretFree(work, certain).save(store)
 
 
 def script_to_save(script: bytes, today: Mapping[str, str], certain: bool = False) -> bytes:

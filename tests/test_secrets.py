@@ -12,7 +12,8 @@ from slurmtui.rerun.plan.remarks import Remarks
 from slurmtui.rerun.request.facts import Choices
 from slurmtui.system.privacy import Hider, hidden_names, is_secret, redact, reveal
 from slurmtui.work.record import Work
-from slurmtui.work.script_secrets import is_saved_copy_of, script_without_secrets
+from slurmtui.work.saving import script_without_secrets
+from slurmtui.work.script_secrets import is_saved_copy_of
 
 RANDOM = "q7Zk2Lw9Xr4Tb8Nc1Vm6Hs3Jd5Fg0PyAe"
 HF = "hf_" + RANDOM + "x"

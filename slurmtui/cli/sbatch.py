@@ -121,5 +121,5 @@ def _warn_of_missing_folders(call: SbatchCall) -> None:
 
 def _warn(error: Exception) -> None:
     reason = error if isinstance(error, SlurmtuiError | OSError) else type(error).__name__
-    with suppress(OSError):
+    with suppress(OSError, ImportError):
         say(f"the job went in, but was not recorded for an exact rerun: {reason}")

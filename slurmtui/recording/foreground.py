@@ -1,6 +1,7 @@
 """Running sbatch, or a launcher, as the user's shell would have: same descriptors, umask and signals."""
 
 import os
+import select
 import signal
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -92,8 +93,6 @@ def write_all(descriptor: int, data: bytes) -> None:
         try:
             data = data[os.write(descriptor, data) :]
         except BlockingIOError:
-            import select
-
             select.select([], [descriptor], [])
 
 

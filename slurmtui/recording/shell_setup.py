@@ -41,7 +41,8 @@ exec {{given}}< <(
     while IFS= read -r -d '' pair; do printf '%s\0' "$pair"; done </proc/self/environ 2>/dev/null
 )
 exec {python} {flags} -c '
-import os, sys
+import gc, os, sys
+gc.disable()
 real = sys.argv.pop(1)
 try:
     import slurmtui.cli.sbatch

@@ -2,18 +2,18 @@
 
 import os
 import re
+import select
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 from slurmtui.recording.call import SbatchCall
 from slurmtui.recording.foreground import start_sbatch, write_all
 from slurmtui.sbatch.options import value_of
-from slurmtui.system.workers import Future
 
 _ID_LINE = re.compile(rb"(Submitted batch job )?([0-9]{1,10})(?:(?:;| on cluster )(\S+))?\n")
 # What --quiet hides. A complaint about the command line is printed before that option counts.
-_CHATTER = re.compile(rb"sbatch: (?!error|fatal|unrecognized option|invalid option|option )")
+_CHATTER = rb"sbatch: (?!error|fatal|unrecognized option|invalid option|option )"
 
 
 def submit(program: str, call: SbatchCall, meanwhile: Callable[[], object], on_id: Callable[[int, str], None]) -> int:
@@ -26,28 +26,44 @@ def submit(program: str, call: SbatchCall, meanwhile: Callable[[], object], on_i
     child = start_sbatch(program, words, call.environment, {number: ends[1] for number, ends in pipes.items()})
     for _, theirs in pipes.values():
         os.close(theirs)
-    hushing = Future(lambda: _hush(pipes[2][0])) if quiet else None
     meanwhile()
     seen = unread = False
-    with open(pipes[1][0], "rb") as output:
-        for line in output:
-            found = None if seen else _ID_LINE.fullmatch(line)
-            found = found if found and (found[1] or bare) else None
-            try:
-                write_all(1, b"" if quiet and found else line)
-            except OSError as error:
-                unread = isinstance(error, BrokenPipeError)
-            if found:
-                seen = True
-                on_id(int(found[2]), os.fsdecode(found[3] or b""))
+    for number, line in _lines({ours: number for number, (ours, _) in pipes.items()}):
+        if number == 2:
+            _complain(line)
+            continue
+        found = None if seen else _ID_LINE.fullmatch(line)
+        found = found if found and (found[1] or bare) else None
+        try:
+            write_all(1, b"" if quiet and found else line)
+        except OSError as error:
+            unread = isinstance(error, BrokenPipeError)
+        if found:
+            seen = True
+            on_id(int(found[2]), os.fsdecode(found[3] or b""))
     status = child.wait()
-    if hushing:
-        hushing.result()
     return -signal.SIGPIPE if unread else status
 
 
-def _hush(descriptor: int) -> None:
-    with open(descriptor, "rb") as complaints:
-        for line in complaints:
-            with suppress(OSError):
-                write_all(2, b"" if _CHATTER.match(line) else line)
+def _lines(outputs: Mapping[int, int]) -> Iterator[tuple[int, bytes]]:
+    """Each line as it comes, with the number of its output. `outputs` has those numbers by descriptor."""
+    unfinished = dict.fromkeys(outputs, b"")
+    waiting = select.poll()
+    for descriptor in outputs:
+        waiting.register(descriptor, select.POLLIN)
+    while unfinished:
+        for descriptor, _ in waiting.poll():
+            data = os.read(descriptor, 1 << 16)
+            *lines, unfinished[descriptor] = (unfinished[descriptor] + data).split(b"\n")
+            for line in lines:
+                yield outputs[descriptor], line + b"\n"
+            if not data:
+                waiting.unregister(descriptor)
+                os.close(descriptor)
+                yield outputs[descriptor], unfinished.pop(descriptor)
+
+
+def _complain(line: bytes) -> None:
+    if not re.match(_CHATTER, line):
+        with suppress(OSError):
+            write_all(2, line)

@@ -14,7 +14,6 @@ from slurmtui.system.local_files import LOCAL
 
 MAX_SCRIPT = 16 * 1024**2  # Slurm's default limit is 4 MB.
 _WRAP_HEADER = b"#!/bin/sh\n# This script was created by sbatch --wrap.\n\n"
-_SHELL = re.compile(rb"#![^\n]*[/ ](?:ba|z|da|k)?sh(?:\s|$)")
 _FOREIGN = {
     b"#BSUB": {"-o": "output", "-e": "error", "-J": "job-name", "-cwd": "chdir"},
     b"#PBS": {"-o": "output", "-e": "error", "-N": "job-name", "-t": "array", "-J": "array"},
@@ -112,7 +111,7 @@ def without_directives(script: bytes, *names: str) -> bytes:
 
 
 def is_shell(script: bytes) -> bool:
-    return bool(_SHELL.match(script))
+    return bool(re.match(rb"#![^\n]*[/ ](?:ba|z|da|k)?sh(?:\s|$)", script))
 
 
 def is_csh(script: bytes) -> bool:

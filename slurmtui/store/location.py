@@ -4,9 +4,9 @@ import os
 import re
 from contextlib import suppress
 from typing import TYPE_CHECKING
-from zlib import crc32
 
 from slurmtui.store.files import Folder
+from slurmtui.store.submission_store import digest
 from slurmtui.system.errors import CannotSave, SlurmUnavailable
 from slurmtui.system.files import Files
 from slurmtui.system.local_files import LOCAL
@@ -61,7 +61,7 @@ def _where_the_name_is(files: Files) -> tuple[Folder, str]:
     machine = files.machine
     configuration = map(machine.environment().get, ("SLURM_CONF", "SLURM_CONF_SERVER"))
     setup = [machine.node_name, machine.find_program("squeue"), *configuration]
-    return state_root(files) / ".names", f"{crc32(ascii(setup).encode()):08x}.json"
+    return state_root(files) / ".names", f"{digest(ascii(setup).encode())}.json"
 
 
 def cluster_folder(name: str, files: Files = LOCAL) -> Folder:

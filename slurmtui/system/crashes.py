@@ -6,8 +6,6 @@ import sys
 import threading
 from contextlib import suppress
 
-from slurmtui.system.text import clean
-
 caught: list[BaseException] = []
 
 
@@ -26,6 +24,7 @@ def report() -> None:
     import traceback
 
     from slurmtui.system.privacy import redact
+    from slurmtui.system.text import clean
 
     lines = redact("".join(traceback.format_exception(caught[0]))).split("\n")
     with suppress(OSError):

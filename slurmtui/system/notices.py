@@ -2,11 +2,11 @@
 
 import sys
 
-from slurmtui.system.text import clean
-
 
 def say(sentence: str) -> None:
     """A remark for people. Standard output holds only the result."""
+    from slurmtui.system.text import clean  # Most submissions have nothing to say.
+
     print(f"slurmtui: {clean(sentence)}", file=sys.stderr, flush=True)
 
 

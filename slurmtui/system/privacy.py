@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, islice
@@ -123,8 +122,10 @@ def _find_in_words(words: Sequence[str], certain: bool) -> list[list[Secret]]:
     found = [list(_find_in_word(before, word, certain)) for before, word in zip(["", *words], words, strict=False)]
     # Some are known only by the words before them, as in `sshpass -p`.
     starts = [0, *accumulate(len(word) + 1 for word in words)]
-    for start, end, name in by_shape(" ".join(words)):
-        at = bisect_right(starts, start) - 1
+    at = 0
+    for start, end, name in sorted(by_shape(" ".join(words)), key=lambda secret: secret.start):
+        while starts[at + 1] <= start:
+            at += 1
         if end < starts[at + 1]:
             found[at].append(Secret(start - starts[at], end - starts[at], name))
     return found

@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 
-_CALLS_US = re.compile(rb"^[^#\n]*(?:slurmtui\W{1,4}sbatch\b|from slurmtui\.)", re.MULTILINE)
+_CALLS_US = rb"(?m)^[^#\n]*(?:slurmtui\W{1,4}sbatch\b|from slurmtui\.)"
 
 
 def find_program(name: str, path: str) -> "str | None":
@@ -18,5 +18,5 @@ def find_program(name: str, path: str) -> "str | None":
 
 def _is_ours(path: str) -> bool:
     with suppress(OSError), open(path, "rb") as file:
-        return file.read(2) == b"#!" and bool(_CALLS_US.search(file.read(1 << 16)))
+        return file.read(2) == b"#!" and bool(re.search(_CALLS_US, file.read(1 << 16)))
     return False

@@ -1,5 +1,6 @@
 """Saving a job's work, without its secrets."""
 
+import os
 import re
 from collections.abc import Mapping
 
@@ -9,7 +10,6 @@ from slurmtui.store.submission import Submission
 from slurmtui.store.submission_store import SubmissionStore
 from slurmtui.system.privacy import Hider, hidden_names
 from slurmtui.work.record import Work, with_values
-from slurmtui.work.script_secrets import script_without_secrets
 
 
 def without_secrets(work: Work, today: Mapping[str, str] = {}, certain: bool = False) -> Work:
@@ -31,6 +31,11 @@ def without_secrets(work: Work, today: Mapping[str, str] = {}, certain: bool = F
     return work._replace(
         options=tuple(options), arguments=tuple(arguments), ran=ran, environment=environment, secrets=secrets
     )
+
+
+def script_without_secrets(script: bytes, variables: Mapping[str, str]) -> bytes:
+    """Only certain ones go, since code is full of keys and tokens of other kinds."""
+    return os.fsencode(Hider(variables, certain=True).text(os.fsdecode(script)))
 
 
 class SecretFree:

@@ -4,15 +4,10 @@ import os
 import re
 from collections.abc import Mapping
 
-from slurmtui.system.privacy import Hider, reveal
+from slurmtui.system.privacy import reveal
 
 _PLACEHOLDER = rb"\{secret:\w+\}"
 _SECRET = re.compile(rb"""[^\s'";&|]++""")
-
-
-def script_without_secrets(script: bytes, variables: Mapping[str, str]) -> bytes:
-    """Only certain ones go, since code is full of keys and tokens of other kinds."""
-    return os.fsencode(Hider(variables, certain=True).text(os.fsdecode(script)))
 
 
 def script_with_secrets(saved: bytes, secrets: Mapping[str, str]) -> bytes:

@@ -8,7 +8,7 @@ import pytest
 from slurmtui.store.files import Folder
 from slurmtui.store.store import Store
 
-MOST_OF_OURS = 32
+MOST_OF_OURS = 35  # With one more, Python 3.15 under conda looks up over 400 paths.
 PYTHONS = "argparse bisect dataclasses hashlib importlib math pathlib platformdirs shutil subprocess tempfile zlib"
 OURS = "model rows session settings slurm store.records store.store system.workers"
 NOT_NEEDED = {*PYTHONS.split(), *(f"slurmtui.{name}" for name in OURS.split())}

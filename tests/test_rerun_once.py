@@ -161,7 +161,12 @@ def test_what_cannot_be_rerun_gets_one_line(lab, user):
     running, theirs = user.sbatch("--wrap", "sleep 600"), lab.new_user().sbatch("--wrap", "false")
     user.wait_ended(shell, parts, done)
     user.wait_state(running, "RUNNING")
-    reasons = {shell: "was interactive", parts: "heterogeneous", done: "did not fail", running: "has not ended"}
+    reasons = {
+        shell: "was interactive",
+        parts: "heterogeneous",
+        done: "did not fail: run it again",
+        running: "has not ended",
+    }
     calls = user.count_calls()
     for job, reason in (*reasons.items(), (theirs, f"no job {theirs} of {user.name}'s")):
         (line,) = refusal(user, job, "--yes", status=1 if job in reasons else 2).splitlines()

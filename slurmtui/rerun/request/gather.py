@@ -193,7 +193,7 @@ def _refusal(target: Job, job: Job | None, row: Row, picture: Picture, any_state
             return "was cancelled, which is no failure: rerun it with the form, or --any-state"
         if any(map(picture.saved.rerun_of, row.attempts(job)[:-1])):
             return f"was already rerun, as {job.base}"
-        return "did not fail" if job.ended else "has not ended"
+        return "did not fail: run it again with the form, --copy or --any-state" if job.ended else "has not ended"
     return _why_not_a_batch_job(job)
 
 

@@ -7,11 +7,9 @@ from contextlib import suppress
 from slurmtui.logs.files import Unreadable, open_log
 from slurmtui.system.files import Files
 
-_SUBMITTED = re.compile(r"\] (Submitted|Re-submitted) process > (.+)")
-_ENDED = re.compile(
-    r"Task completed > TaskHandler\[jobId: ([0-9]+); id: [0-9]+; name: (.+?); status: \w+; (exit: 0; error: -;)?"
-)
-_GIVEN_UP = re.compile(r"[Pp]rocess `([^`]+)`.* -- Error is ignored|Error executing process > '(.+)'")
+_SUBMITTED = r"\] (Submitted|Re-submitted) process > (.+)"
+_ENDED = r"Task completed > TaskHandler\[jobId: ([0-9]+); id: [0-9]+; name: (.+?); status: \w+; (exit: 0; error: -;)?"
+_GIVEN_UP = r"[Pp]rocess `([^`]+)`.* -- Error is ignored|Error executing process > '(.+)'"
 _MOST_AT_ONCE = 32 * 1024**2
 
 
@@ -44,12 +42,12 @@ class RunLog:
         return bool(name) and all_ended and retries >= bad and good >= max(tasks, 1) and not given_up
 
     def _count(self, text: str) -> None:
-        for how, name in _SUBMITTED.findall(text):
+        for how, name in re.findall(_SUBMITTED, text):
             self._counts[name, how] += 1
-        for job_id, name, is_good in _ENDED.findall(text):
+        for job_id, name, is_good in re.findall(_ENDED, text):
             self._counts[name, "good" if is_good else "bad"] += 1
             if not is_good:
                 self._failed[int(job_id)] = name
         for line in text.splitlines():
-            if "Error " in line and (said := _GIVEN_UP.search(line[:2000])):
+            if "Error " in line and (said := re.search(_GIVEN_UP, line[:2000])):
                 self._counts[said[1] or said[2], "given up"] += 1

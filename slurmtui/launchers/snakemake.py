@@ -2,32 +2,31 @@
 
 import os
 import re
-from base64 import urlsafe_b64encode
 from contextlib import suppress
 
 from slurmtui.logs.job_ids import read_ends
 from slurmtui.system.files import Files, exists
 from slurmtui.system.recent import Recent
 
-_OUTPUTS = re.compile(r"^ +output: (.+)", re.M)
-_JOB = re.compile(r"^( *)(Error in |local)?(?:rule|checkpoint) \w+:\n(?:\1 .*\n)+", re.M)
-_JOB_NUMBER = re.compile(r"^ +jobid: ([0-9]+)", re.M)
-_FINISHED = re.compile(r"^Finished job(?:id:)? ([0-9]+)", re.M)
-_ALL_DONE = re.compile(r"^([0-9]+) of \1 steps \(100%\) done", re.M)
+_OUTPUTS = r"(?m)^ +output: (.+)"
+_JOB = r"(?m)^( *)(Error in |local)?(?:rule|checkpoint) \w+:\n(?:\1 .*\n)+"
+_JOB_NUMBER = r"(?m)^ +jobid: ([0-9]+)"
+_FINISHED = r"(?m)^Finished job(?:id:)? ([0-9]+)"
+_ALL_DONE = r"(?m)^([0-9]+) of \1 steps \(100%\) done"
 _LAST_RUNS = 10
 _NAME_LENGTH = 254  # Snakemake cuts the name of a marker into folders of this length.
 
 
 def outputs_in(log: str) -> set[str]:
     # Some are followed by a remark, such as (send to storage).
-    lists = _OUTPUTS.findall(log)
+    lists = re.findall(_OUTPUTS, log)
     return {re.sub(r" \([a-z :-]+\)$", "", path) for paths in lists for path in paths.split(", ")}
 
 
 def unmade_outputs_in(log: str) -> set[str]:
     """Those of a run's jobs that failed for good. If it was stopped before any did, of all that were under way."""
-    finished = set(_FINISHED.findall(log))
-    unfinished = [job for job in _JOB.finditer(log) if finished.isdisjoint(_JOB_NUMBER.findall(job[0]))]
+    finished = set(re.findall(_FINISHED, log))
+    unfinished = [job for job in re.finditer(_JOB, log) if finished.isdisjoint(re.findall(_JOB_NUMBER, job[0]))]
     failed = [job for job in unfinished if job[2] == "Error in "]
     return outputs_in("".join(job[0] for job in failed or unfinished))
 
@@ -58,12 +57,14 @@ class Outputs:
             for name, _ in sorted(self._files.entries(logs, 20_000))[-_LAST_RUNS:]:
                 path = os.path.join(logs, name)
                 status, text = self._files.status(path), read_ends(self._files, path)
-                if status and _ALL_DONE.search(text):
+                if status and re.search(_ALL_DONE, text):
                     runs.append((status.st_mtime, outputs_in(text)))
         return runs
 
 
 def _incomplete_marker(path: str, folder: str) -> str:
+    from base64 import urlsafe_b64encode
+
     name = urlsafe_b64encode(os.fsencode(path)).decode()
     *folders, last = (name[at : at + _NAME_LENGTH] for at in range(0, len(name) or 1, _NAME_LENGTH))
     return os.path.join(folder, ".snakemake/incomplete", *(f"@{each}" for each in folders), last)

@@ -1,7 +1,6 @@
 """CloudAI's slurm-job.toml, which tells of a job when accounting cannot."""
 
 import os
-from datetime import datetime
 from typing import Any
 
 from slurmtui.logs.job_ids import read_ends
@@ -62,6 +61,8 @@ def _exit(text: str, state: str) -> Exit:
 
 
 def _moment(files: Files, text: object) -> int | None:
+    from datetime import datetime
+
     try:
         moment = datetime.fromisoformat(str(text))
         return int(moment.timestamp() if moment.tzinfo else files.machine.moment_of(moment.timetuple()[:6]))

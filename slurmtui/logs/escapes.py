@@ -11,7 +11,7 @@ _ESCAPES = {False: re.compile(f"\x1b{_ANY}"), True: re.compile(f"\x1b(?!{_COLOUR
 _C0 = "".join(chr(code) for code in (*range(32), 127) if chr(code) not in "\t\n\r\x1b")
 _DROP_C0 = str.maketrans("", "", _C0)
 # With C1, line separators, bidirectional overrides and the byte-order mark.
-_CONTROLS = re.compile(f"[{_C0}\x80-\x9f\u2028-\u202e\u2066-\u2069\ufeff]")
+_CONTROLS = f"[{_C0}\x80-\x9f\u2028-\u202e\u2066-\u2069\ufeff]"
 
 
 def make_safe(text: str, colour: bool) -> str:
@@ -20,7 +20,7 @@ def make_safe(text: str, colour: bool) -> str:
     if "\x1b" in text:
         text = _ESCAPES[colour].sub("", text)
     # translate is several times as fast as a pattern on ASCII, and far slower on anything else.
-    text = text.translate(_DROP_C0) if text.isascii() else _CONTROLS.sub("", text)
+    text = text.translate(_DROP_C0) if text.isascii() else re.sub(_CONTROLS, "", text)
     if "\r" in text:
         lines = text.replace("\r\n", "\n").split("\n")
         text = "\n".join(_last_state(line) if "\r" in line else line for line in lines)

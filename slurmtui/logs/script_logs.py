@@ -21,16 +21,14 @@ _AS_LETTERS = {
     "USER": f"{_LETTER}u",
 }
 # srun's options that take no separate value. Past the first word that is no option, a -o is the program's own.
-_SRUN_FLAG = re.compile(
+_SRUN_FLAG = (
     r"-[EHIkKlOQsuvVXZ]+|--(?:no-.*|container-(?:writable|readonly|remap-root|mount-home|entrypoint(?:-log)?)|compress"
     r"|contiguous|disable-status|exact|exclusive|hold|immediate|interactive|kill-on-bad-exit|label|multi-prog|nice"
     r"|overcommit|overlap|oversubscribe|preserve-env|propagate|pty|quiet|quit-on-interrupt|resv-ports|spread-job"
     r"|unbuffered|use-min-nodes|verbose|whole|x11|bcast)"
 )
-_NAMED_LIKE_A_LOG = re.compile(r"(?i)(?:^|[^a-z])(?:logs?|std(?:out|err)|err|errors?|out|output)(?:[^a-z/]|$)|\blogs?/")
-_NAMED_LIKE_DATA = re.compile(
-    r"(?i)\.(?:[ct]sv|jsonl?|[bs]am|vcf|bed|f[aq]|fast[aq]|gz|zst|bz2|tar|dat|npy|xyz|sh|py)$"
-)
+_NAMED_LIKE_A_LOG = r"(?i)(?:^|[^a-z])(?:logs?|std(?:out|err)|err|errors?|out|output)(?:[^a-z/]|$)|\blogs?/"
+_NAMED_LIKE_DATA = r"(?i)\.(?:[ct]sv|jsonl?|[bs]am|vcf|bed|f[aq]|fast[aq]|gz|zst|bz2|tar|dat|npy|xyz|sh|py)$"
 
 
 class ScriptLogs(NamedTuple):
@@ -75,7 +73,8 @@ def _redirected(command: ShellCommand) -> Iterator[tuple[str, bool]]:
         if re.fullmatch(r"[0-9]*-?|/dev/.*", name):
             continue
         takes_errors = errors_follow or operator.startswith(("2", "&", ">&"))
-        named_so = _NAMED_LIKE_A_LOG.search("/".join(name.split("/")[-2:])) and not _NAMED_LIKE_DATA.search(name)
+        with_its_folder = "/".join(name.split("/")[-2:])
+        named_so = re.search(_NAMED_LIKE_A_LOG, with_its_folder) and not re.search(_NAMED_LIKE_DATA, name)
         if takes_errors or named_so or (program == "tee" and name.endswith(".txt")):
             yield name, ">>" in operator
 
@@ -87,7 +86,7 @@ def _srun_files(words: list[str]) -> Iterator[str]:
     for word in rest:
         if not word.startswith("-"):
             return
-        if _SRUN_FLAG.fullmatch(word):
+        if re.fullmatch(_SRUN_FLAG, word):
             continue
         name, attached, value = word.partition("=") if word.startswith("--") else (word[:2], word[2:], word[2:])
         value = value if attached else next(rest, "")

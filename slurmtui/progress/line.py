@@ -3,8 +3,6 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from slurmtui.logs.escapes import make_safe
@@ -54,20 +52,20 @@ class Repeat(NamedTuple):
     total: int | None
 
 
-@dataclass(slots=True)
 class Line:
-    text: str
-    count: Count | None
-    epoch: Epoch | None
-    repeat: Repeat | None
-    step: int | None
-    steps: int | None
-    left: float | None  # of the whole run
-    finish: float | None
-    metrics: dict[str, float]
-    aside: bool  # it is about something other than the job's work: loading, validating or saving
-    nested: bool
-    own: bool  # a pattern of the user's matched
+    def __init__(self, text: str) -> None:  # Not a dataclass: that module takes 4 ms to load.
+        self.text = text
+        self.count: Count | None = None
+        self.epoch: Epoch | None = None
+        self.repeat: Repeat | None = None
+        self.step: int | None = None
+        self.steps: int | None = None
+        self.left: float | None = None  # of the whole run
+        self.finish: float | None = None
+        self.metrics: dict[str, float] = {}
+        self.aside = False  # it is about something other than the job's work: loading, validating or saving
+        self.nested = False
+        self.own = False  # a pattern of the user's matched
 
 
 def read_line(raw: bytes, patterns: Sequence[str] = ()) -> Line:
@@ -76,26 +74,26 @@ def read_line(raw: bytes, patterns: Sequence[str] = ()) -> Line:
     text = " ".join(written.lower().split())
     own = _match_users(written, patterns)
     found, scope, from_zero = _match_table(text, own)
-    count = _count(found, scope, "loss" in text) if found else _any_count(text)
-    aside = not own and _is_aside(text, found, counts=bool(found or count))
-    step = _whole(found.get("step"))
+    line = Line(text)
+    line.own = bool(own)
+    line.count = _count(found, scope, "loss" in text) if found else _any_count(text)
+    line.aside = not own and _is_aside(text, found, counts=bool(found or line.count))
+    line.step, line.steps = _whole(found.get("step")), _whole(found.get("steps"))
 
-    metrics = {}
-    if "loss" in text or "acc" in text or (found and not (aside or own or "error" in text)):
-        metrics = find_metrics(text)
+    if "loss" in text or "acc" in text or (found and not (line.aside or own or "error" in text)):
+        line.metrics = find_metrics(text)
     for name in own.keys() - GROUPS:
         if (value := _number(own[name])) is not None:
-            metrics[name] = value
+            line.metrics[name] = value
 
-    epoch = None
     number = _whole(found.get("epoch"))
     if number is not None:
-        ended = count is None and step is None and bool(metrics)
-        epoch = Epoch(number, _whole(found.get("epochs")), from_zero, ended)
-    left = _left_of_run(text, found, count)
-    steps, finish = _whole(found.get("steps")), _date(found.get("finish"))
-    nested = raw.rstrip().endswith(_CURSOR_UP) or b"\x1b" + _CURSOR_UP in raw
-    return Line(text, count, epoch, _repeat(text), step, steps, left, finish, metrics, aside, nested, bool(own))
+        ended = line.count is None and line.step is None and bool(line.metrics)
+        line.epoch = Epoch(number, _whole(found.get("epochs")), from_zero, ended)
+    line.repeat = _repeat(text)
+    line.left, line.finish = _left_of_run(text, found, line.count), _date(found.get("finish"))
+    line.nested = raw.rstrip().endswith(_CURSOR_UP) or b"\x1b" + _CURSOR_UP in raw
+    return line
 
 
 def timestamp(text: str) -> float | None:
@@ -103,6 +101,8 @@ def timestamp(text: str) -> float | None:
     found = compiled(_STAMP).search(text)
     if not found:
         return None
+    from datetime import UTC, datetime
+
     year, month, day, hour, minute, second = map(int, found.groups())
     try:
         return datetime(year, month, day, hour, minute, second, tzinfo=UTC).timestamp()

@@ -1,7 +1,6 @@
 """How often a job writes, which is what tells whether its silence means anything."""
 
 from itertools import pairwise
-from statistics import median
 from typing import NamedTuple
 
 _CHATTY = 60  # seconds from one output to the next
@@ -50,6 +49,8 @@ class Gaps:
         """Take in the log's own times for evenly spread lines. What exceeds their usual distance was a gap."""
         distances = [later - earlier for earlier, later in pairwise(times)]
         if distances:
+            from statistics import median  # It loads decimal, fractions and random.
+
             self._longest = max(self._longest, max(distances) - median(distances))
 
     def rhythm(self, working: bool, paused: bool | None) -> Rhythm:

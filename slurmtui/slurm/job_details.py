@@ -7,9 +7,9 @@ from slurmtui.model.job import GpuUse
 from slurmtui.model.units import MEGABYTE
 from slurmtui.system.errors import BadInput
 
-_ASKED = re.compile(r"^ +(TresPer(?:Job|Node|Socket|Task))=(\S+)$", re.M)
-_GPUS = re.compile(r"(gres[:/]gpu(?::(?![0-9]+(?:,|$))[^:=,]+)?)(?:[:=][0-9]+)?(?=,|$)")
-_VARIABLE = re.compile(r"^([A-Za-z_][\w.%():+-]*)=", re.M)
+_ASKED = r"(?m)^ +(TresPer(?:Job|Node|Socket|Task))=(\S+)$"
+_GPUS = r"(gres[:/]gpu(?::(?![0-9]+(?:,|$))[^:=,]+)?)(?:[:=][0-9]+)?(?=,|$)"
+_VARIABLE = r"(?m)^([A-Za-z_][\w.%():+-]*)="
 
 
 def parse_throttle(record: str) -> int | None:
@@ -33,9 +33,9 @@ def gpu_fields(record: str, gpus: int | None) -> dict[str, str]:
     """Change only the count. Slurm refuses a second way of asking, and a new list would drop the type and the rest."""
     if gpus is None:
         return {}
-    asked = dict(_ASKED.findall(record))
+    asked = dict(re.findall(_ASKED, record))
     for name, request in asked.items():
-        changed, found = _GPUS.subn(rf"\1:{gpus}", request)
+        changed, found = re.subn(_GPUS, rf"\1:{gpus}", request)
         if found > 1:
             raise BadInput("it asks for several types of GPU, so one count is not enough")
         if found and name == "TresPerTask":  # Some releases accept it, and then give the old number.
@@ -47,7 +47,7 @@ def gpu_fields(record: str, gpus: int | None) -> dict[str, str]:
 
 
 def parse_environment(text: str) -> StoredEnvironment:
-    pieces = _VARIABLE.split(text.rstrip("\n") + "\n")
+    pieces = re.split(_VARIABLE, text.rstrip("\n") + "\n")
     variables = {name: value.removesuffix("\n") for name, value in zip(pieces[1::2], pieces[2::2], strict=True)}
     several_lines = any("\n" in value and not name.startswith("BASH_FUNC_") for name, value in variables.items())
     return StoredEnvironment(variables, certain=not several_lines)

@@ -20,17 +20,17 @@ from slurmtui.system.workers import workers
 TIMEOUT = 18.0  # Past Slurm's default MessageTimeout of 10 s, and soon enough to show `stale` within 20.
 # These variables filter or reshape the output: SQUEUE_PARTITION=gpu silently hides jobs.
 _HIDDEN = ("SQUEUE_", "SACCT_", "SINFO_", "SSTAT_", "SSHARE_", "SCANCEL_", "SCONTROL_", "SLURM_CLUSTERS")
-_NO_ANSWER = re.compile(
+_NO_ANSWER = (
     "Unable to contact slurm controller|Socket timed out|Zero Bytes were transmitted|Connection (refused|reset)"
     "|Communication connection failure|Unexpected (missing socket|message)|Insane message length|standby mode"
 )
 _LAST_OUTPUT = 2048
 _LONGEST_KEPT = 4096  # Of a word in the log. Far more than is shown, so that a secret in that part is kept whole.
-_NO_ROOM = re.compile("Resource temporarily unavailable|pthread_create|[Cc]annot fork")
-_NO_DATABASE = re.compile("database|slurmdbd|persist|DBD_|accounting.storage|getting response", re.IGNORECASE)
+_NO_ROOM = "Resource temporarily unavailable|pthread_create|[Cc]annot fork"
+_NO_DATABASE = "(?i)database|slurmdbd|persist|DBD_|accounting.storage|getting response"
 # What every command of a site says when its slurm.conf was written for another release. Slurm calls these errors.
-_ABOUT_THE_CONFIGURATION = re.compile(
-    r"Ignoring |deprecated|defunct|obsolete|no longer (supported|used)|more than once|slurm\.conf", re.IGNORECASE
+_ABOUT_THE_CONFIGURATION = (
+    r"(?i)Ignoring |deprecated|defunct|obsolete|no longer (supported|used)|more than once|slurm\.conf"
 )
 
 
@@ -115,7 +115,7 @@ class Runner:
             except (SlurmUnavailable, Refused) as failure:
                 never_started = isinstance(failure.__cause__, BlockingIOError)
                 may_repeat = never_started or not (answered or extras.changes_jobs)
-                if not (may_repeat and _NO_ROOM.search(str(failure))) or time.monotonic() > deadline:
+                if not (may_repeat and re.search(_NO_ROOM, str(failure))) or time.monotonic() > deadline:
                     raise
             workers.make_room()
             time.sleep(0.1)
@@ -163,10 +163,10 @@ def _failed_all_the_same(complaints: str, answered: bool) -> bool:
     if "format specification" in complaints:
         return True
     lines = complaints.split("\n")
-    errors = [line for line in lines if "sacct: error:" in line and not _ABOUT_THE_CONFIGURATION.search(line)]
+    errors = [line for line in lines if "sacct: error:" in line and not re.search(_ABOUT_THE_CONFIGURATION, line)]
     if not answered:  # An empty answer would read as "there are no such jobs".
         return bool(errors)
-    return any(_NO_ANSWER.search(line) or _NO_DATABASE.search(line) or "Too wide" in line for line in errors)
+    return any(re.search(_NO_ANSWER, line) or re.search(_NO_DATABASE, line) or "Too wide" in line for line in errors)
 
 
 def _failure(program: str, status: int, complaints: str, changes_jobs: bool) -> Exception:
@@ -175,6 +175,6 @@ def _failure(program: str, status: int, complaints: str, changes_jobs: bool) -> 
         return NoAccounting("this cluster keeps no accounting, so history is unavailable")
     if "Too wide of a date range" in complaints:
         return RangeTooWide("this site limits how much history one query may span")
-    if changes_jobs and status > 0 and not _NO_ANSWER.search(complaints):
+    if changes_jobs and status > 0 and not re.search(_NO_ANSWER, complaints):
         return Refused("; ".join(list(dict.fromkeys(lines))[-3:]) or f"{program} ended with status {status}")
     return SlurmUnavailable(f"{program}: {lines[-1] if lines else f'ended with status {status}'}")

@@ -24,9 +24,8 @@ _EXPANSION = (
     r"\$(?P<plain>[A-Za-z_]\w*|[0-9@*])|\$\{(?P<braced>\w+)(?::?[-=](?P<default>(?:[^{}]|\{[^{}]*\})*))?\}"
     rf"|{_BRACED}|{SUBSTITUTION}"
 )
-_IN_QUOTES = re.compile(_EXPANSION)
-_PIECE = re.compile(rf"""{_EXPANSION}|(?P<double>{DOUBLE_QUOTED})|'(?P<single>[^']*)'|\\(?P<escaped>.)""", re.DOTALL)
-_MORE_OPTIONS = re.compile(r'(?i)"?\$\{?\w*(?:arg|opt|flag|param)\w*(?:\[@\])?\}?"?')
+_PIECE = rf"""(?s){_EXPANSION}|(?P<double>{DOUBLE_QUOTED})|'(?P<single>[^']*)'|\\(?P<escaped>.)"""
+_MORE_OPTIONS = r'(?i)"?\$\{?\w*(?:arg|opt|flag|param)\w*(?:\[@\])?\}?"?'
 _KEYWORDS = frozenset({"if", "then", "elif", "else", "while", "until", "do", "!", "{", "time"})
 DECLARATIONS = frozenset({"export", "readonly", "local", "declare", "typeset"})
 
@@ -108,19 +107,19 @@ def _fill(word: str, variables: Mapping[str, str]) -> list[str]:
     def fill(piece: re.Match[str]) -> str:
         part = piece.groupdict()
         if part.get("double") is not None:
-            return _IN_QUOTES.sub(fill, part["double"][1:-1])
+            return re.sub(_EXPANSION, fill, part["double"][1:-1])
         if piece[0][0] in "'\\":
             return part["single"] or part["escaped"] or ""
         if piece[0] in ("$(pwd)", "`pwd`"):
             return variables["PWD"]
-        default = UNKNOWN if part["default"] is None else _PIECE.sub(fill, part["default"])
+        default = UNKNOWN if part["default"] is None else re.sub(_PIECE, fill, part["default"])
         return variables.get(part["plain"] or part["braced"] or "", default)
 
     if len(word) > _LONGEST_WORD:
         return [UNKNOWN]
-    text = _PIECE.sub(fill, re.sub(r"^(\w+=)?~(?=/|$)", r"\1$HOME", word))
+    text = re.sub(_PIECE, fill, re.sub(r"^(\w+=)?~(?=/|$)", r"\1$HOME", word))
     if len(text) > _LONGEST_WORD:
         return [UNKNOWN]
-    if text == UNKNOWN and _MORE_OPTIONS.fullmatch(word):
+    if text == UNKNOWN and re.fullmatch(_MORE_OPTIONS, word):
         return []
-    return text.split() if _IN_QUOTES.fullmatch(word) else [text]
+    return text.split() if re.fullmatch(_EXPANSION, word) else [text]

@@ -14,35 +14,32 @@ _NAME = r"[A-Za-z_]\w*"
 # Before the name: bash's ${#A} and ${!A}, csh's $?A, and zsh's $+A, ${=A} and ${(U)A}.
 _BEFORE_NAME = r"(?:\{(?:\([^()\s]{1,20}\))?[#!?+=~^]?|[#?+=])?"
 _IN_TEXT = rf"\\.|(?P<command>{SUBSTITUTION})|\${_BEFORE_NAME}(?P<name>{_NAME})(?:\[(?P<index>{_NAME})\])?"
-_READ_IN_TEXT = re.compile(_IN_TEXT, re.DOTALL)
-_READ_IN_WORD = re.compile(rf"'[^']*'|(?P<text>{DOUBLE_QUOTED})|{_IN_TEXT}", re.DOTALL)
-_ASSIGNMENT = re.compile(rf"({_NAME})(?:\[[^\]]*\])?(?:[-+*/]?=|\+\+|--)(.*)", re.DOTALL)
+_READ_IN_TEXT = f"(?s){_IN_TEXT}"
+_READ_IN_WORD = rf"(?s)'[^']*'|(?P<text>{DOUBLE_QUOTED})|{_IN_TEXT}"
+_ASSIGNMENT = rf"(?s)({_NAME})(?:\[[^\]]*\])?(?:[-+*/]?=|\+\+|--)(.*)"
 # The commands that name, without a $, the variables that they set. The last four are csh's.
 _SETTERS = frozenset({"read", "mapfile", "readarray", "getopts", "unset", "let", "set", "setenv", "foreach", "@"})
 _SHELLS = frozenset({"sh", "bash", "zsh"})
 _SET_BY_CSH = frozenset({"status", "argv", "cwd", "home", "path", "user", "shell", "prompt"})
 # Python, R, MATLAB, Perl, Julia, Ruby and awk, also where they stand inside a shell script.
-_READ_IN_A_PROGRAM = re.compile(
-    rf"""(?:environ\[|environ\.get\(|getenv\(|ENV(?:IRON)?[\[{{]|get\(ENV,)\s*\\?["']?({_NAME})\\?["'}}](?!\]\s*=[^=])"""
+_READ_IN_A_PROGRAM = (
+    r"(?:environ\[|environ\.get\(|getenv\(|ENV(?:IRON)?[\[{]|get\(ENV,)"
+    rf"""\s*\\?["']?({_NAME})\\?["'}}](?!\]\s*=[^=])"""
 )
-_ARITHMETIC_COMMAND = re.compile(r"(?m)(?:^|[;&|]|\b(?:if|elif|while|for))[ \t]*\(\(([^()\n]*)\)\)")
-_FUNCTION = re.compile(
-    r"(?m)^([ \t]*)(?:function +[\w:.-]+(?: *\(\))?|[\w:.-]+ *\(\))\s*\{(?:[^\n]*\}|(?:[^\n]*\n){1,500}?\1\})"
-)
-_GIVEN_A_DEFAULT = re.compile(rf'\b({_NAME})="?\$\{{\1:?-')  # LR=${LR:-1}
-_PICKS_ARGUMENTS = re.compile(
-    r"\$\{?(?:[1-9]|#(?!\w)|[@*]:)|\b(?:shift|getopts?)\b|\bfor \w+ (?:in \"?\$\{?[@*]|do)|\$argv"
-)
+_ARITHMETIC_COMMAND = r"(?m)(?:^|[;&|]|\b(?:if|elif|while|for))[ \t]*\(\(([^()\n]*)\)\)"
+_FUNCTION = r"(?m)^([ \t]*)(?:function +[\w:.-]+(?: *\(\))?|[\w:.-]+ *\(\))\s*\{(?:[^\n]*\}|(?:[^\n]*\n){1,500}?\1\})"
+_GIVEN_A_DEFAULT = rf'\b({_NAME})="?\$\{{\1:?-'  # LR=${LR:-1}
+_PICKS_ARGUMENTS = r"\$\{?(?:[1-9]|#(?!\w)|[@*]:)|\b(?:shift|getopts?)\b|\bfor \w+ (?:in \"?\$\{?[@*]|do)|\$argv"
 
 # A shell, a site or a library may set these, but a script that reads one mostly means a parameter: TEMP=300, HF_MODEL.
-_ALSO_A_PARAMETER = re.compile(
+_ALSO_A_PARAMETER = (
     r"(?:TEMP|ENV|GROUP|WINDOW|LANGUAGE|LINES|RANK|HOST|PROJECT|CLUSTER|STORE|ARCHIVE|FC|CC|[a-z]+)$"
     r"|(?:HF|WANDB|TORCH|TF|R|LD|LS|FI|MPI|GIT|PYTHON|JULIA|MAMBA|MODULE|HIST|TERM)_"
 )
-_SAYS_WHERE_SOFTWARE_IS = re.compile(
+_SAYS_WHERE_SOFTWARE_IS = (
     r"(?:HOME|PATH|DIR|ROOT|PREFIX|CACHE|LIBS?|LIBS_USER|EXE|PRELOAD|THREADS|TOKEN|KEY|OFFLINE|DEBUG|VERSION)$"
 )
-_SAYS_WHERE_SPACE_IS = re.compile(r"^SCRATCH|[A-Z]HOME$|CACHE_(?:DIR|ROOT|HOME)$")
+_SAYS_WHERE_SPACE_IS = r"^SCRATCH|[A-Z]HOME$|CACHE_(?:DIR|ROOT|HOME)$"
 
 
 @lru_cache(maxsize=64)
@@ -52,16 +49,16 @@ def own_variables(script: bytes, included: tuple[bytes, ...] = ()) -> frozenset[
 
 
 def _is_ambient_when_read(name: str) -> bool:
-    if _ALSO_A_PARAMETER.match(name) and not _SAYS_WHERE_SOFTWARE_IS.search(name):
+    if re.match(_ALSO_A_PARAMETER, name) and not re.search(_SAYS_WHERE_SOFTWARE_IS, name):
         return False
-    return is_ambient(name) or bool(_SAYS_WHERE_SPACE_IS.search(name))
+    return is_ambient(name) or bool(re.search(_SAYS_WHERE_SPACE_IS, name))
 
 
 @lru_cache(maxsize=64)
 def variables_read(script: bytes, included: tuple[bytes, ...] = ()) -> frozenset[str]:
     """The names that a script reads without having set them. `included` are the shell files that it runs."""
     if not is_shell(script) and not is_csh(script):
-        return frozenset(_READ_IN_A_PROGRAM.findall(os.fsdecode(script[:MOST_TEXT])))
+        return frozenset(re.findall(_READ_IN_A_PROGRAM, os.fsdecode(script[:MOST_TEXT])))
     files = [_Uses(os.fsdecode(text[:MOST_TEXT])) for text in (script, *included)]
     names: set[str] = set()
     for file in files:
@@ -94,17 +91,17 @@ class _Uses:
         self._in_order = False
         given_a_default: set[str] = set()
         # A function's lines run when it is called, so their place in the file says nothing.
-        for function in _FUNCTION.finditer(text):
+        for function in re.finditer(_FUNCTION, text):
             self._take_script(function[0])
-            given_a_default.update(_GIVEN_A_DEFAULT.findall(function[0]))
+            given_a_default.update(re.findall(_GIVEN_A_DEFAULT, function[0]))
         self.set -= given_a_default  # They count as set only if the main part sets them.
         self._in_order = True
-        self._take_script(_FUNCTION.sub("", text))
+        self._take_script(re.sub(_FUNCTION, "", text))
         self._in_order = False
         code = re.sub(r"(?m)^[ \t]*#.*", "", text)
-        for arithmetic in _ARITHMETIC_COMMAND.findall(re.sub(r"'[^']*'", "", code)):  # awk has (( too.
+        for arithmetic in re.findall(_ARITHMETIC_COMMAND, re.sub(r"'[^']*'", "", code)):  # awk has (( too.
             self._take_arithmetic(arithmetic)
-        self._read.update(_READ_IN_A_PROGRAM.findall(code))
+        self._read.update(re.findall(_READ_IN_A_PROGRAM, code))
 
     @property
     def taken_in(self) -> "set[str]":
@@ -135,8 +132,8 @@ class _Uses:
             for document in command.quoted_documents:
                 self._take_script(document, depth + 1)
 
-    def _take_text(self, pattern: re.Pattern[str], text: str, depth: int) -> None:
-        for found in pattern.finditer(text):
+    def _take_text(self, pattern: str, text: str, depth: int) -> None:
+        for found in re.finditer(pattern, text):
             inner = found["command"] or ""
             if found.groupdict().get("text"):
                 self._take_text(_READ_IN_TEXT, found["text"], depth)
@@ -175,7 +172,7 @@ def _is_module_name(word: str) -> bool:
 def _names_set(words: Sequence[str]) -> list[str]:
     names = []
     for at, word in enumerate(words):
-        assigned = _ASSIGNMENT.fullmatch(word)
+        assigned = re.fullmatch(_ASSIGNMENT, word)
         if assigned:
             names.append(assigned[1])
         elif word in ("for", "select"):
@@ -196,4 +193,4 @@ def only_passes_arguments_on(script: bytes) -> bool:
     if not is_shell(script):
         return not is_csh(script)
     code = re.sub(r"(?m)^\s*#.*|'[^'\n]*'", "", os.fsdecode(script[:MOST_TEXT]))
-    return not _PICKS_ARGUMENTS.search(code)
+    return not re.search(_PICKS_ARGUMENTS, code)

@@ -7,7 +7,7 @@ import pytest
 
 from slurmtui.logs.files import Log, open_log
 from slurmtui.progress.follower import TAIL, Follower
-from slurmtui.progress.trouble import trouble
+from slurmtui.progress.trouble import Trouble, trouble
 from tests.test_progress import bar
 
 START = 1_800_000_000
@@ -78,6 +78,16 @@ def test_an_overrun_is_told_early_and_a_run_that_fits_is_left_alone(run):
     assert run.warnings(limit=2 * HOUR) == {"overrun": "needs 2h46, has 2h00"}
 
 
+@pytest.mark.parametrize(("pace", "warnings"), [(10, []), (100, ["overrun"])])
+def test_an_overrun_is_only_a_remark_until_a_step_has_been_timed(run, pace, warnings):
+    run.write("loading\n", HOUR)
+    run.steps(range(1, 101), watched=False)
+    assert run.trouble(limit=4 * HOUR) == Trouble((), "may need 12h46, has 4h00", may_overrun=True)
+    assert run.warnings(limit=4 * HOUR, after=5) == {}
+    run.steps([101], pace=pace - 5)
+    assert (list(run.warnings(limit=4 * HOUR)), run.trouble(limit=4 * HOUR).remark) == (warnings, None)
+
+
 def test_a_slow_first_step_is_no_overrun(run):
     run.write(bar(0, 1000) + bar(1, 1000, pace=80), 80)
     assert run.warnings(limit=HOUR) == {}
@@ -127,8 +137,8 @@ def test_the_nan_that_hugging_face_prints_as_0(run):
 @pytest.mark.parametrize("once", [False, True])
 def test_silence_is_a_remark_and_then_a_warning(run, once):
     run.steps(range(1, 30))
-    assert run.trouble(after=200, once=once) == ((), None)
-    assert run.trouble(after=160, once=once) == ((), "last output 6m ago")
+    assert run.trouble(after=200, once=once) == Trouble()
+    assert run.trouble(after=160, once=once) == Trouble(remark="last output 6m ago")
     assert run.warnings(after=1500, once=once) == {"silent": "silent for 31m"}
 
 
@@ -142,7 +152,7 @@ def test_a_long_gap_that_ended_well_makes_room_for_the_next(run):
 
 def test_a_job_that_only_spoke_on_starting_is_never_silent(run):
     run.write("module loaded\n" * 500, 5)
-    assert run.trouble(after=9 * HOUR) == ((), None)
+    assert run.trouble(after=9 * HOUR) == Trouble()
 
 
 @pytest.mark.parametrize(("last", "warned"), [(37, True), (50, False), (100, False)])

@@ -31,6 +31,7 @@ from slurmtui.work.script_file import ScriptFile
 
 NOW, HOUR, DAY = 1_780_000_000, 3600, 86400
 DEATH = "Traceback (most recent call last):\n  File \"fit.py\", line 9, in <module>\nKeyError: 'lr'\n"
+SLOW_RUN = "".join(f"2026-05-28 10:{3 * n - 1:02}:00 step {n}/100 loss 0.5\n" for n in range(1, 21))
 
 
 def steps(last, total=100, loss="0.5", first=1):
@@ -177,7 +178,8 @@ def test_a_rerun_by_hand_that_died_too_is_not_ticked(site):
     ("log", "quiet_for", "limit", "warnings"),
     [
         (steps(50), 0, 3 * HOUR, []),
-        (steps(20), 0, 3 * HOUR, ["overrun"]),
+        (SLOW_RUN, 0, 3 * HOUR, ["overrun"]),
+        (steps(20), 10, 3 * HOUR, []),
         (steps(30) + steps(50, loss="nan", first=31), 0, None, ["nan"]),
         (steps(50), 40 * 60, None, ["silent"]),
         ("".join(f"copied part {n}\n" for n in range(50)), 40 * 60, None, ["silent"]),
@@ -197,7 +199,7 @@ def test_a_running_job_in_trouble_comes_first_and_is_counted(site, log, quiet_fo
 
 
 def test_a_running_jobs_warning_ends_with_it(site):
-    job = site.add(steps(20), "RUNNING", ago=0, time_limit=3 * HOUR)
+    job = site.add(SLOW_RUN, "RUNNING", ago=0, time_limit=3 * HOUR)
     session = site.open()
     session.read_runs([job])
     site.jobs = [job._replace(state="COMPLETED", end=NOW)]
@@ -275,6 +277,17 @@ def test_a_script_that_is_not_known_sets_nothing_apart(site, monkeypatch):
     siblings = Siblings(site.read())
     assert [siblings.parameters(job) for job in (site.jobs[0], failed[0])] == [{}, {"lr": "0.1"}]
     assert (siblings.sets_apart(failed), siblings.label(failed)) == ("", "")
+
+
+@pytest.mark.parametrize("state", ["RUNNING", "COMPLETED"])
+def test_a_script_that_is_saved_after_the_first_look_gives_its_parameters_at_the_next(site, state):
+    job = site.add(steps(50), state, ago=0)
+    session = site.open()
+    session.read_runs([job])
+    assert session.picture.run(job).given == {}
+    session.store.save_scripts({job: b"#!/bin/sh\nfit --lr 0.1\n"})
+    session.read_runs([job])
+    assert session.picture.run(job).given == {"lr": "0.1"}
 
 
 def test_a_filter_takes_a_parameters_name_as_the_row_or_the_program_writes_it(site):

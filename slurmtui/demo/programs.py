@@ -1,6 +1,7 @@
 """What the demo's jobs print, and how they end."""
 
 import re
+import time
 from collections.abc import Callable
 from math import exp, log10
 from typing import NamedTuple
@@ -24,7 +25,7 @@ def _experiment(rate: float, batch: int) -> "Program":
             return f"step {n * 20}/{lines * 20} | loss nan | acc 0.100"
         return f"step {n * 20}/{lines * 20} | loss {loss:.4f} | acc {1 - loss / 3.5:.3f}"
 
-    return Program(lines * 30, line)
+    return Program(lines * 30, line, stamps_lines=True)
 
 
 def _megatron(n: int) -> str:
@@ -44,6 +45,13 @@ class Program(NamedTuple):
     step_exit: Exit = Exit(0)
     silent_after: int | None = None
     settings: str = ""  # What it says of itself as it starts.
+    stamps_lines: bool = False  # With the time, from which one look can tell its pace.
+
+    def written(self, number: int, start: int) -> str:
+        if not self.stamps_lines:
+            return f"{self.line(number)}\n"
+        at = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(start + number * self.every))
+        return f"{at} {self.line(number)}\n"
 
 
 def _crash(seconds: int, line: int, function: str, code: str, error: str) -> Program:

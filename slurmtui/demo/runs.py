@@ -63,7 +63,7 @@ class SimulatedJob:
     def write_log(self, now: int, ending: str = "") -> None:
         program, start = self.program, self.job.start or 0
         lines = min(now - start, program.silent_after or program.seconds) // program.every
-        text = "".join([f"{program.line(n + 1)}\n" for n in range(self.lines, lines)]) + ending
+        text = "".join([program.written(n + 1, start) for n in range(self.lines, lines)]) + ending
         if text:
             story.write(self.log, text, now if ending else start + lines * program.every, "a")
         self.lines = max(lines, self.lines)

@@ -15,7 +15,7 @@ class Estimate(NamedTuple):
     finish: float
     earliest: float  # what a warning goes by, so that a wobble raises none
     rough: bool = False  # only from the time since the job's start, of which much may have gone on starting
-    unchecked: bool = False  # from one look, which cannot tell a slow start from a slow run
+    unchecked: bool = False  # no step was timed, so a slow start looks like a slow run, and nothing rests on it
 
 
 class Pace:

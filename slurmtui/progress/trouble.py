@@ -15,6 +15,7 @@ _SILENT_MID_STEP = 10 * 60
 class Trouble(NamedTuple):
     warnings: tuple[tuple[str, str], ...] = ()  # each a name and its words, the gravest first
     remark: str | None = None
+    may_overrun: bool = False  # It would, if its start was quick. Only timing a step can tell.
 
 
 def trouble(
@@ -31,12 +32,23 @@ def trouble(
         warnings.append(("silent", f"silent for {minutes(age)}"))
     elif rhythm.chatty and age >= REMARK_AFTER:
         remark = f"last output {minutes(age)} ago"
-    if time_limit and progress.estimate and progress.fraction != 1:
-        finish, earliest, rough, _ = progress.estimate
-        too_early = rough and now - started < time_limit / 5
-        if earliest > started + time_limit and not too_early:
-            warnings.append(("overrun", f"needs {minutes(finish - started)}, has {minutes(time_limit)}"))
+    overrun = _overrun(progress, started, time_limit, now)
+    if overrun and progress.estimate and progress.estimate.unchecked:
+        return Trouble(tuple(warnings), remark or f"may need {overrun}", may_overrun=True)
+    if overrun:
+        warnings.append(("overrun", f"needs {overrun}"))
     return Trouble(tuple(warnings), remark)
+
+
+def _overrun(progress: Progress, started: float, time_limit: float | None, now: float) -> str:
+    """Such as `5h10, has 4h02`. Empty if it may end in time."""
+    estimate = progress.estimate
+    if not time_limit or estimate is None or progress.fraction == 1:
+        return ""
+    too_early = estimate.rough and now - started < time_limit / 5
+    if too_early or estimate.earliest <= started + time_limit:
+        return ""
+    return f"{minutes(estimate.finish - started)}, has {minutes(time_limit)}"
 
 
 def nan_words(bad: BadLoss) -> str:

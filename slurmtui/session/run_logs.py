@@ -35,13 +35,13 @@ _FATAL_AFTER = 30  # A job that has just printed its error is merely on its way 
 
 
 @dataclass
-class _Watch:
+class _Followed:
     """What is kept of a running job from one look to the next."""
 
     follower: Follower
     began: float = field(default_factory=time.monotonic)
     run: Run = field(default_factory=Run)
-    has_submit_line: bool = False
+    known: int = 0  # As `RunLogs.known_of` when its work was read.
     paths: Sequence[str] = ()
     find_at: float = -inf
     sizes: Sequence[int] = ()
@@ -55,7 +55,7 @@ class RunLogs:
         self._cluster, self._store, self._settings, self._logs = cluster, store, settings, logs
         self._reader = WorkReader(store)
         self._works = Recent[Work](200)
-        self._watches: dict[Attempt, _Watch] = {}
+        self._followed: dict[Attempt, _Followed] = {}
 
     def work(self, job: Job) -> Work:
         """From files alone. An array's tasks share it."""
@@ -66,7 +66,12 @@ class RunLogs:
             work = self._reader.read(job, self._logs.first_attempts(job))
             return judged_beside(work, job, self._logs.submitted_next(job)) if work.written_at_submit else work
 
-        return self._works.get((job.base, job.submit, bool(job.submit_line)), read)
+        return self._works.get((job.base, job.submit, bool(job.submit_line), self.known_of(job)), read)
+
+    def known_of(self, job: Job) -> int:
+        """It grows as a job's submit line, record and script come in, any of which may be after the first look."""
+        shard = self._store.shard(job.base)
+        return bool(job.submit_line) + sum(len(shard.keys_of(table, job.base)) for table in ("submissions", "scripts"))
 
     def given(self, job: Job) -> Run:
         """A run with only what the job's work tells."""
@@ -82,39 +87,39 @@ class RunLogs:
         return run._replace(off_the_line=tuple(name for name in given if name not in on_the_line))
 
     def of_running(self, job: Job) -> Run:
-        watch = self._watches.setdefault(job.attempt, _Watch(Follower(job.start, self._settings.metrics)))
+        followed = self._followed.setdefault(job.attempt, _Followed(Follower(job.start, self._settings.metrics)))
         now = self._cluster.now()
-        if time.monotonic() >= watch.find_at or watch.has_submit_line != bool(job.submit_line):
-            self._find(job, watch, now)
+        if time.monotonic() >= followed.find_at or followed.known != self.known_of(job):
+            self._find(job, followed, now)
         with ExitStack() as stack:
-            logs = self._open(watch.paths, stack)
-            progress = watch.follower.look(logs, now)
-            if (sizes := [log.size for log in logs.values()]) != watch.sizes:
-                watch.sizes = sizes
-                self._read_ends(watch, logs)
+            logs = self._open(followed.paths, stack)
+            progress = followed.follower.look(logs, now)
+            if (sizes := [log.size for log in logs.values()]) != followed.sizes:
+                followed.sizes = sizes
+                self._read_ends(followed, logs)
         # A suspended job's time stands still, so its start is taken from the time that it has used.
-        warnings, remark = trouble(progress, now - job.used(now), job.time_limit, now, self._settings.silent_after)
-        if watch.fatal and all(now - log.mtime > _FATAL_AFTER for log in logs.values()):
-            warnings = (("error", f"log says {watch.fatal.summary}"), *warnings)
+        found = trouble(progress, now - job.used(now), job.time_limit, now, self._settings.silent_after)
+        warnings = found.warnings
+        if followed.fatal and all(now - log.mtime > _FATAL_AFTER for log in logs.values()):
+            warnings = (("error", f"log says {followed.fatal.summary}"), *warnings)
         if any(name in ("silent", "error") for name, _ in warnings):
             progress = progress._replace(estimate=None)  # Its pace so far says nothing of a run that has stopped.
-        may_overrun = "overrun" in dict(warnings) and _is_worth_a_glance(progress, watch, now)
-        return watch.run._replace(
-            logged=watch.follower.parameters,
+        return followed.run._replace(
+            logged=followed.follower.parameters,
             progress=progress,
-            warnings=tuple(each for each in warnings if not (may_overrun and each[0] == "overrun")),
-            remark=remark or "",
-            may_overrun=may_overrun,
+            warnings=warnings,
+            remark=found.remark or "",
+            may_overrun=found.may_overrun and _is_worth_a_glance(progress, followed, now),
         )
 
     def of_ended(self, job: Job) -> tuple[Run, Finding | None]:
         """With the death that its script hid, if it did."""
-        watch = self._watches.pop(job.attempt, None)
+        followed = self._followed.pop(job.attempt, None)
         run = self.given(job)._replace(is_final=True)
         if job.start is None:
             return run, None
         found = self._logs.find_for_verdict(job)
-        follower = watch.follower if watch else Follower(job.start, self._settings.metrics)
+        follower = followed.follower if followed else Follower(job.start, self._settings.metrics)
         follower.expect(run.given)
         paths = _own_paths(found)
         with ExitStack() as stack:
@@ -137,15 +142,15 @@ class RunLogs:
         return max(curves, key=lambda each: len(each.points), default=Curve("log", ()))
 
     def forget(self, attempt: Attempt) -> None:
-        self._watches.pop(attempt, None)
+        self._followed.pop(attempt, None)
 
-    def _find(self, job: Job, watch: _Watch, now: float) -> None:
+    def _find(self, job: Job, followed: _Followed, now: float) -> None:
         """A young job's files come and go, so they are sought more often."""
-        watch.run = self.given(job)._replace(last_line=watch.run.last_line)
-        watch.follower.expect(watch.run.given)
-        watch.has_submit_line = bool(job.submit_line)
-        watch.paths = _own_paths(self._logs.find(job))
-        watch.find_at = time.monotonic() + min(_FIND_AGAIN_AFTER, job.used(now) if watch.paths else 0)
+        followed.known = self.known_of(job)
+        followed.run = self.given(job)._replace(last_line=followed.run.last_line)
+        followed.follower.expect(followed.run.given)
+        followed.paths = _own_paths(self._logs.find(job))
+        followed.find_at = time.monotonic() + min(_FIND_AGAIN_AFTER, job.used(now) if followed.paths else 0)
 
     def _open(self, paths: Sequence[str], stack: ExitStack) -> dict[str, Log]:
         logs = {}
@@ -154,19 +159,19 @@ class RunLogs:
                 logs[path] = stack.enter_context(open_log(path, self._store.files))
         return logs
 
-    def _read_ends(self, watch: _Watch, logs: dict[str, Log]) -> None:
+    def _read_ends(self, followed: _Followed, logs: dict[str, Log]) -> None:
         written = [(path, log) for path, log in logs.items() if log.size]
         if written:
             path, log = max(written, key=lambda pair: pair[1].mtime)
             log_end = self._logs.diagnoser.log_end(log, path)
-            watch.run, watch.fatal = watch.run._replace(last_line=log_end.last_line), log_end.fatal
+            followed.run, followed.fatal = followed.run._replace(last_line=log_end.last_line), log_end.fatal
 
 
-def _is_worth_a_glance(progress: Progress, watch: _Watch, now: float) -> bool:
-    """Whether the finish rests on one look at a log that is being written, and whose pace will soon show."""
+def _is_worth_a_glance(progress: Progress, followed: _Followed, now: float) -> bool:
+    """Whether the log is being written, so that its pace will soon show."""
     is_busy = (progress.rhythm.last_output or 0) > now - _GLANCE
-    is_new = time.monotonic() < watch.began + _GLANCE
-    return bool(progress.estimate and progress.estimate.unchecked) and is_busy and is_new
+    is_new = time.monotonic() < followed.began + _GLANCE
+    return is_busy and is_new
 
 
 def _own_paths(found: Found) -> list[str]:

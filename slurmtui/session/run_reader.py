@@ -29,7 +29,7 @@ _MOST_GLANCES, _GLANCES_APART = 7, 0.5
 class _LastRead(NamedTuple):
     at: float
     state: str
-    had_submit_line: bool
+    known: int  # As `RunLogs.known_of`.
     again_at: float  # For an ended job, on the cluster's clock.
 
 
@@ -81,7 +81,7 @@ class RunReader:
         if not ran_a_script(job):
             return False
         last = self._last.get(job.attempt)
-        if last is None or last.state != job.state or last.had_submit_line < bool(job.submit_line):
+        if last is None or last.state != job.state or last.known < self._logs().known_of(job):
             return True
         if job.state == "RUNNING":
             return time.monotonic() - last.at >= every
@@ -92,7 +92,7 @@ class RunReader:
         before = publisher.runs.get(job.attempt)
         if before and before.is_final and not job.ended:
             return  # It was asked for with an older record.
-        run = before or Run()
+        run, known = before or Run(), logs.known_of(job)
         with suppress(Unreadable):  # It then stays as it was, and the Log pane gives the reason.
             if job.ended:
                 run, death = logs.of_ended(job)
@@ -102,7 +102,7 @@ class RunReader:
         again_at = settled_at if job.ended and settled_at > self._clock() else inf
         is_news = bool(death) or before is None or _is_news(before, run)
         publisher.note_run(job, run, death, is_news)
-        self._last[job.attempt] = _LastRead(time.monotonic(), job.state, bool(job.submit_line), again_at)
+        self._last[job.attempt] = _LastRead(time.monotonic(), job.state, known, again_at)
         if is_news:
             self._on_news()
 

@@ -89,6 +89,7 @@ def test_tasks_cancelled_out_of_a_range_are_missed_by_no_wait(lab, user):
     others.ends(0)
 
 
+@pytest.mark.releases
 def test_an_array_whose_size_is_not_known_is_no_success_if_it_may_have_lost_tasks(lab, user):
     def by_variable(*options):
         return user.sbatch(*options, "--wrap", "true", env={"SBATCH_ARRAY_INX": "0-3"})
@@ -97,13 +98,18 @@ def test_an_array_whose_size_is_not_known_is_no_success_if_it_may_have_lost_task
         return user.sbatch("-H", user.write(name, "#!/bin/sh\n#SBATCH --array=0-1\n"))
 
     cut, gone, edited, whole = by_variable("-H"), in_script("gone.sh"), in_script("edited.sh"), by_variable()
-    from_the_start = Waiting(user, whole)
+    cut_at_once = user.sbatch("--wrap", GATE, env={"SBATCH_ARRAY_INX": "0-3%1"})
+    user.run("scancel", f"{cut_at_once}_[2-3]")
+    from_the_start, just_after = Waiting(user, whole), Waiting(user, cut_at_once)
+    user.write("go", "")
     many = [user.sbatch("-H", "-a", "0", "--wrap", "true")]
     user.write("many.sh", "#!/bin/sh\n#SBATCH --array=0\n")
     many += [user.sbatch("-H", "many.sh") for _ in range(20)] + [last := in_script("last.sh")]
     user.run("scancel", f"{cut}_3", f"{gone}_1", f"{last}_1")
     user.run("scontrol", "release", ",".join(map(str, [cut, gone, edited, *many])))
     from_the_start.ends(0)
+    assert f"{cut_at_once}: CANCELLED: some tasks were cancelled before they started" in just_after.ends(1)
+    assert {job["name"] for job in user.json("list")} == {"wrap", "gone.sh", "edited.sh", "many.sh", "last.sh"}
     user.wait_ended(cut, gone, edited, *many)
     lab.forget_ended()
     (user.work / "gone.sh").unlink()

@@ -81,6 +81,9 @@ def test_without_accounting_only_what_was_seen_is_vouched_for(make_lab):
     from_zero = user.sbatch("-a", "0-1", "--wrap", GATE)
     in_script = user.sbatch(user.write("job.sh", f"#!/bin/sh\n#SBATCH -a 5-6\n{GATE}\n"))
     lost, trimmed = user.sbatch("--wrap", GATE), user.sbatch("-a", "1-4%1", "--wrap", GATE)
+    cut = user.sbatch("-a", "0-3%1", "job.sh")
+    user.run("scancel", f"{cut}_[2-3]")
+    just_after = Waiting(user, cut, "--interval", "0.5")
     vanishing, cancelled = Waiting(user, lost), Waiting(user, trimmed, "--interval", "0.5")
     vanishing.says("1 running")
     vanishing.process.send_signal(signal.SIGSTOP)
@@ -93,6 +96,7 @@ def test_without_accounting_only_what_was_seen_is_vouched_for(make_lab):
     user.write("go", "")
     assert from_the_start.ends(0).count("keeps no accounting") == 1
     in_time.ends(0)
+    assert "tasks were cancelled before they started" in just_after.ends(1)
     assert f"{trimmed}_3: CANCELLED" in cancelled.ends(1)
     assert f"{early}: UNKNOWN: tasks may have ended unseen" in too_late.ends(3)
     until(lambda: not user.states(lost))

@@ -12,9 +12,6 @@ from slurmtui.sbatch.submit_line import parse_submit_line
 from slurmtui.session.session import Session
 from slurmtui.system.errors import SlurmUnavailable
 
-_AT_ONCE = 5  # Seconds after a submission, in which nobody has yet decided to cancel a part of it.
-_DELAYS = ("hold", "begin", "dependency")
-
 
 class Arrays:
     def __init__(self, session: Session, state_only: bool) -> None:
@@ -24,8 +21,10 @@ class Arrays:
         self._blind_before: dict[int, float] = {}  # From each array's submission to our first sight of it.
         self._longest_gap = 0.0  # Between two readings of the queue.
         self._read_at: float | None = None
-        self._script_has_more: set[int] = set()
+        self._only_matched: set[int] = set()  # Its script names just its tasks, but may not be what Slurm went by.
+        self._afterok: dict[tuple[int, int], bool | None] = {}  # By its id and its last submit time.
         self._doubted: set[int] = set()
+        self._cut: set[int] = set()
 
     def note_reading(self, read_at: float) -> None:
         self._longest_gap = max(self._longest_gap, read_at - (self._read_at or read_at))
@@ -40,18 +39,21 @@ class Arrays:
             self._learn_declared(row, present, has_accounting)
         known = (present, self._tasks.get(base), self._declared.get(base))
         self._tasks[base] = tasks = Indices.union(filter(None, known))
+        missing = Indices() if len(tasks) == len(present) else tasks.without(present)
         self._doubted.discard(base)
-        if not (self._state_only or self._declared.get(base)) and self._is_in_doubt(row, tasks):
-            self._doubted.add(base)
-        return Indices() if len(tasks) == len(present) else tasks.without(present)
+        self._cut.discard(base)
+        is_unsure = not self._declared.get(base) or base in self._only_matched
+        if is_unsure and not (self._state_only or missing):
+            self._judge_size(row, has_accounting)
+        return missing
 
     def is_whole(self, row: Row, snapshot: Snapshot) -> bool:
         """Whether it can have no task but those that are known."""
         base, tasks = row.jobs[0].base, self._tasks[row.jobs[0].base]
-        if self._declared.get(base):
-            return True
         if self.may_lack_tasks(base):
             return False
+        if self._declared.get(base):
+            return True
         if snapshot.has_accounting:
             return base in snapshot.looked_up and bool(_with_submit_line(row).submit_line)
         # The last task to start has the array's own id, so with it and all from 0 on, none has been forgotten.
@@ -69,18 +71,34 @@ class Arrays:
         """Whether an array whose --array is not known may have lost tasks before we first saw it."""
         return base in self._doubted
 
-    def _is_in_doubt(self, row: Row, tasks: Indices) -> bool:
-        """What is left of an array looks just like a smaller one, so only its shape and its timing can speak."""
-        base, submitted = row.jobs[0].base, min(job.submit for job in row.records)
-        waited = max(job.start or float("inf") for job in row.jobs) - submitted
-        had_no_time = min(waited, self._blind_before[base]) <= _AT_ONCE
-        looks_whole = _is_evenly_spaced(tasks) and base not in self._script_has_more
-        job = _with_submit_line(row)
-        if not job.submit_line:
-            # Without accounting no array's command line is known, and to doubt them all would leave `wait` useless.
-            return not (had_no_time or looks_whole)
-        was_made_to_wait = any(option.name in _DELAYS for option in _typed_options(job))
-        return was_made_to_wait or not (had_no_time and looks_whole)
+    def lost_tasks(self, base: int) -> bool:
+        """Whether it is certain that it did."""
+        return base in self._cut
+
+    def _judge_size(self, row: Row, has_accounting: bool) -> None:
+        """What is left of an array looks just like a smaller one, so only the controller can tell them apart."""
+        base = row.jobs[0].base
+        if not all(job.ended for job in row.jobs):
+            return
+        is_whole = self._ask_controller(row) if base in self._declared else None
+        if is_whole is False and (has_accounting or self.saw_all(base)):
+            self._cut.add(base)
+        if is_whole is False or (is_whole is None and base not in self._only_matched):
+            self._doubted.add(base)
+
+    def _ask_controller(self, row: Row) -> bool | None:
+        """Whether it had no task but those that completed. None when that is not known."""
+        from slurmtui.waiting.afterok import has_ended, would_satisfy_afterok
+
+        base = row.jobs[0].base
+        key = base, max(job.submit for job in row.jobs)
+        if key not in self._afterok:
+            queued = [job for job in self._session.queued if job.base == base]
+            if not has_ended(queued) or any(job.state != "COMPLETED" for job in row.jobs):
+                return None
+            self._afterok[key] = would_satisfy_afterok(self._session, queued[0])
+        was_requeued = any(job.restarts for job in row.records)  # Its earlier failure may still count.
+        return None if was_requeued and not self._afterok[key] else self._afterok[key]
 
     def _learn_declared(self, row: Row, present: Indices, has_accounting: bool) -> None:
         job = _with_submit_line(row)
@@ -94,10 +112,12 @@ class Arrays:
         with suppress(SlurmUnavailable):  # It is tried again.
             spec, is_what_ran = self._recovered_spec(job, rounds)
             tasks = declared_tasks(spec, present)
-            if tasks and len(tasks) > len(present) and not (is_what_ran and line_is_known):
-                # An edit or the command line may have named other tasks, so this spec could only have confirmed.
-                self._script_has_more.add(job.base)
-                tasks = None
+            if tasks and not (is_what_ran and line_is_known):
+                # An edit or the command line may have named other tasks, so this spec can only agree.
+                if len(tasks) > len(present):
+                    tasks = None
+                else:
+                    self._only_matched.add(job.base)
             self._declared[job.base] = tasks
 
     def _recovered_spec(self, job: Job, rounds: Sequence[Job]) -> tuple[str, bool]:
@@ -119,10 +139,3 @@ def _with_submit_line(row: Row) -> Job:
 
 def _typed_options(job: Job) -> Sequence[Option]:
     return parse_submit_line(job.submit_line, job.name, job.work_dir).options
-
-
-def _is_evenly_spaced(tasks: Indices) -> bool:
-    if len(tasks) < 3:
-        return True
-    even = Indices([range(tasks[0], tasks[-1] + 1, tasks[1] - tasks[0])])
-    return len(even) == len(tasks) == len(even & tasks)

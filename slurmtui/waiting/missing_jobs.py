@@ -23,6 +23,11 @@ class Unfinished(NamedTuple):
     status: int = 1
     weight: int = 1
 
+    @property
+    def is_only_a_doubt(self) -> bool:
+        """About tasks that may never have existed."""
+        return self.status == 3 and not self.weight
+
 
 class Weighed(NamedTuple):
     troubles: list[Unfinished]
@@ -77,6 +82,8 @@ class MissingJobTimer:
         if gap.kind == "unknown":
             unsure = "" if snapshot.has_accounting else ", and without accounting it forgets those that have ended"
             return Unfinished(gap.ids, "UNKNOWN", f"of {self._user}'s{unsure}", 2)
+        if gap.kind == "unchecked" and gap.all_ended and self._arrays.lost_tasks(gap.number):
+            return Unfinished(gap.ids, "CANCELLED", "some tasks were cancelled before they started (cancelled)", 1, 0)
         if gap.kind == "unchecked":
             why = self._doubt_about(gap.number) if gap.all_ended else ""
             return Unfinished(gap.ids, "UNKNOWN", why, 3, 0) if why else None
@@ -88,6 +95,6 @@ class MissingJobTimer:
         if self._arrays.may_lack_tasks(array):
             return (
                 "tasks may have ended unseen: its --array is not known, and Slurm keeps no record of a task that is "
-                "cancelled while it waits (--state-only goes by the tasks that it has)"
+                f"cancelled while it waits (name the tasks, as in {array}_[0-9], or use --state-only)"
             )
         return "" if self._arrays.saw_all(array) else "tasks may have ended unseen, and Slurm has no record of them"

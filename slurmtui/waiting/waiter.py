@@ -155,7 +155,9 @@ class Waiter:
         troubles, awaited = self._judge([job for job in jobs if not self._has_succeeded(job)])
         if self._retries:
             self._retries.watch(jobs, [job for job in jobs if job.pending and (job.id, job.attempt) in troubles])
-        troubles |= {each: each for each in lost}
+        troubles |= {each: each for each in lost if not each.is_only_a_doubt}
+        if not (troubles or awaited):  # A failure settles the matter, and a rerun may yet do so.
+            troubles = {each: each for each in lost}
         self._report(troubles)
 
         if (awaited or gaps) and not (troubles and self._options.fail_fast):

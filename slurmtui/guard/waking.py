@@ -53,12 +53,12 @@ def wake(session: Session, key: str, own_job: int, restore_environment: Callable
         if not (guard and guard.awaited):
             return []
         restore_environment()
-        watch = _Watch(session, guard, teller)
-        error = watch.run(key)
+        this_wake = _Wake(session, guard, teller)
+        error = this_wake.run(key)
     is_last = not session.read_saved_actions().saved.guards.active
     try:
-        if guard.mail and watch.public:
-            _mail(session, guard, own_job, public_summary(watch.public, _LONGEST_NAME))
+        if guard.mail and this_wake.public:
+            _mail(session, guard, own_job, public_summary(this_wake.public, _LONGEST_NAME))
     finally:
         teller.send(everything=is_last, wait=_SENDING_TAKES)
     with suppress(Refused, SlurmUnavailable):  # The next slurmtui sends what is left.
@@ -68,7 +68,7 @@ def wake(session: Session, key: str, own_job: int, restore_environment: Callable
             send_later(session, guard, delay)
     if error:
         raise error
-    return watch.lines
+    return this_wake.lines
 
 
 def send_held(session: Session) -> None:
@@ -104,7 +104,7 @@ def _add_attempts(named: dict[str, str], jobs: Sequence[Job]) -> None:
         named[attempt] = str(Indices.parse(f"{tasks},{named[attempt]}")) if named.get(attempt) else tasks
 
 
-class _Watch:
+class _Wake:
     """One wake of one guard."""
 
     def __init__(self, session: Session, guard: Guard, teller: Teller) -> None:

@@ -36,6 +36,11 @@ class Dependency(NamedTuple):
         return ("?" if self.either else ",").join(words)
 
 
+def plain_dependency(printed: str) -> str:
+    """From `afterok:4_*(failed)`, as squeue prints it, to what scontrol takes."""
+    return str(parse_dependency(printed))
+
+
 @lru_cache(maxsize=4096)
 def parse_dependency(text: str) -> Dependency:
     """Several dependencies may be joined by spaces. A term that comes twice counts as it first did."""

@@ -6,7 +6,7 @@ from slurmtui.model.job import UNKNOWN, Job
 from slurmtui.model.snapshot import Snapshot
 from slurmtui.rows.row import Row, summed_up
 from slurmtui.store.guards import GUARD_NAME, Guard, Healing, is_guard_job
-from slurmtui.store.records import base_of
+from slurmtui.store.records import attempt_key, base_of
 from slurmtui.store.store import Store
 
 _SHOWS_WITHIN = 60  # Allows for clocks that differ.
@@ -36,27 +36,30 @@ class Guards:
                 kept[lost.key] = lost._replace(troubled=lost.jobs)
         return kept
 
+    def is_lost(self, row: Row, rows: Mapping[str, Row], snapshot: Snapshot) -> bool:
+        guard = self.by_base.get(row.jobs[0].base)
+        return guard is not None and lost_job(guard, rows, snapshot) is not None
+
     def words(self, row: Row, rows: Mapping[str, Row], snapshot: Snapshot, original: int | None = None) -> str:
         """`original` is the id that the row is a rerun of."""
         base, said = row.jobs[0].base, []
         if row.members or not (self.active or self.healings):
             return ""
-        guard = self.by_base.get(base)
-        is_lost = guard is not None and lost_job(guard, rows, snapshot) is not None
+        is_lost = self.is_lost(row, rows, snapshot)
         # A narrow row drops the later parts.
         if is_lost:
             said.append("guard lost")
         healings = self.healings.get(base) or self.healings.get(original or 0, [])
         if healings and (original or _is_of(healings[-1], row)):
             said.append(f"retried {healings[-1].words}")
-        if guard and not is_lost:
+        if base in self.by_base and not is_lost:
             said.append("guarded")
         return " · ".join(said)
 
 
 def _is_of(healing: Healing, row: Row) -> bool:
     """Slurm may since have given the id to another job. The attempt before a requeue may not have been read."""
-    return any(job.restarts or f"{job.base}@{job.submit}" in healing.of for job in row.records)
+    return any(job.restarts or attempt_key(job) in healing.of for job in row.records)
 
 
 def lost_job(guard: Guard, rows: Mapping[str, Row], snapshot: Snapshot) -> Row | None:

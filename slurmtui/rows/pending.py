@@ -37,7 +37,6 @@ _WAITS = {
     "Reservation": "waits for its reservation",
     "Licenses": "waits for licences",
 }
-_IS_FREE = "is free (U unpins)"
 # A limit on one job, unlike one on a user or a group, does not ease as other jobs end.
 _ONE_JOB_LIMIT = re.compile(r"(?:QOS|Assoc)(?:Max\w*Per(?:Job|Node)|Min)\w*")
 _LIMIT = re.compile(r"(QOS|Assoc(?:iation)?)(?:Max|Grp|Min)?(\w*?)(?:Limit)?")
@@ -112,19 +111,19 @@ def _why_not_scheduled(job: Job, nodes: Mapping[str, Node], now: float) -> str:
     """For a job that is free to start."""
     assert job.queued
     reason = job.queued.reason
-    if job.restarts and reason in ("", "BeginTime") and not _pin_trouble(job, nodes):
+    pin_trouble, free_node = _pin_trouble(job, nodes)
+    if job.restarts and reason in ("", "BeginTime") and not pin_trouble:
         return "about to start again"
-    words = _pin_trouble(job, nodes) or _WAITS.get(reason) or _limit(reason)
     if reason == "JobArrayTaskLimit" and job.throttle:
         return f"throttled to {job.throttle:,} at a time"
+    words = pin_trouble or _WAITS.get(reason) or _limit(reason)
     if out_of_service(hostlist.expand(job.queued.required_nodes), nodes):
         return words  # Its estimate would be only the earliest time that it may start.
     start = job.queued.estimated_start
-    if start and now + 60 < start < now + 60 * 86400:
-        starts = f"starts ~{time_or_day(start, now)}"
-        # A narrow row cuts off the end, so the time comes first unless there is a way round the wait.
-        return f"{words}, {starts}" if _IS_FREE in words else f"{starts}, {words}"
-    return words
+    starts = f"starts ~{time_or_day(start, now)}" if start and now + 60 < start < now + 60 * 86400 else ""
+    # A narrow row cuts off the end, so the time comes first unless there is a way round the wait.
+    parts = (f"{free_node} is free (U unpins); {words}", starts) if free_node else (starts, words)
+    return ", ".join(filter(None, parts))
 
 
 def _awaited(job: Job, status: str) -> str:
@@ -136,18 +135,18 @@ def _is_needless(job: Job) -> bool:
     return {term.kind for term in parse_dependency(job.dependency).terms if term.status == "failed"} == {"afternotok"}
 
 
-def _pin_trouble(job: Job, nodes: Mapping[str, Node]) -> str:
+def _pin_trouble(job: Job, nodes: Mapping[str, Node]) -> tuple[str, str]:
+    """How its pin keeps it waiting, and a node that is free for it instead. Either may be empty."""
     assert job.queued
     pinned = hostlist.expand(job.queued.required_nodes)
     if out := out_of_service(pinned, nodes):
-        return f"pinned to {out[0].name}, {out[0].state}"
+        return f"pinned to {out[0].name}, {out[0].state}", ""
     if not pinned or not job.queued.reason.startswith(("Resources", "Priority", "ReqNodeNotAvail", "Nodes required")):
-        return ""
+        return "", ""
     if all(name in nodes and nodes[name].has_room_for(job.tres) for name in pinned):
-        return ""
+        return "", ""
     free = _others_with_room(job, pinned, nodes)
-    busy = f"pinned to {job.queued.required_nodes}, busy"
-    return f"{free[0]} {_IS_FREE}; {busy}" if len(free) >= max(1, job.tres.nodes) else busy
+    return f"pinned to {job.queued.required_nodes}, busy", free[0] if len(free) >= max(1, job.tres.nodes) else ""
 
 
 def _others_with_room(job: Job, pinned: Sequence[str], nodes: Mapping[str, Node]) -> list[str]:

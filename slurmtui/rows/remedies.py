@@ -1,10 +1,10 @@
 """The one healing policy: from how a job failed to what is done about it. It is pure."""
 
 from collections.abc import Collection, Sequence
-from math import ceil
 from typing import NamedTuple
 
 from slurmtui.causes.finding import Finding
+from slurmtui.model.units import rounded_limit
 from slurmtui.system.text import minutes, plural, size
 
 RERUNS, RERUNS_TO_RESUME = 3, 20
@@ -101,7 +101,7 @@ def _more_time(failure: Failure, nodes: str) -> Remedy | Stop:
         if failure.needed > most:
             return Stop(f"its log shows that it needs {minutes(failure.needed)}, and it may have {minutes(most)}")
         wanted = failure.needed * _SPARE_TIME
-    time = min(60 * ceil(wanted / 60), most)
+    time = min(rounded_limit(wanted), most)
     return Remedy(f"with {minutes(time)} of time", nodes, time=time)
 
 

@@ -8,7 +8,16 @@ from slurmtui.model.job import Job
 from slurmtui.rows.picture import Picture
 from slurmtui.rows.row import Row
 from slurmtui.rows.run import Run
-from slurmtui.rows.wording import Said, guard_words, job_mark, job_why, row_mark, row_why, with_guard_words
+from slurmtui.rows.wording import (
+    Said,
+    guard_words,
+    has_lost_guard,
+    job_mark,
+    job_why,
+    row_mark,
+    row_why,
+    with_guard_words,
+)
 from slurmtui.system.text import time_or_day
 
 NOT_READ_MARK: Said = "·", "muted"  # Slurm says that it completed, but its log has not been read.
@@ -38,7 +47,7 @@ def task_mark(job: Job, row: Row, picture: Picture) -> Said:
 
 def shown_why(row: Row, picture: Picture, now: float) -> Said:
     if row.counts is None:
-        return _single_why(row, picture, now)
+        return task_why(row.jobs[0], row, picture, now, with_guard=True)
     text, role = _pipeline_why(row, picture, now) if row.pipeline else row_why(row, picture, now)
     if not row.warned:
         is_plainly_done = row.state == "COMPLETED" and text.endswith(" in all") and row.members
@@ -48,16 +57,6 @@ def shown_why(row: Row, picture: Picture, now: float) -> Said:
     more = f" and {len(row.warned) - 1:,} more" if len(row.warned) > 1 else ""
     warning = f"{which}{more}: {warning_words(picture.run(first))}"
     return (f"{text} · {warning}", role) if row.flagged else (warning, "warning")
-
-
-def _single_why(row: Row, picture: Picture, now: float) -> Said:
-    """What comes last is the first to be left out, and how a run is going matters more than that it is guarded."""
-    job, guard = row.jobs[0], guard_words(row, picture)
-    text, role = task_why(job, row, picture, now)
-    progress = progress_words(picture.run(job), now) if guard and job.running else ""
-    if progress and progress in text and not guard.startswith("guard lost"):
-        return text.replace(progress, f"{progress} · {guard}"), role
-    return with_guard_words((text, role), row, picture)
 
 
 def _pipeline_why(row: Row, picture: Picture, now: float) -> Said:
@@ -82,17 +81,19 @@ def _loss_range(row: Row, picture: Picture) -> str:
     return f"loss {number(min(losses))} to {number(max(losses))}" if len(losses) == len(row.jobs) else ""
 
 
-def task_why(job: Job, row: Row, picture: Picture, now: float) -> Said:
+def task_why(job: Job, row: Row, picture: Picture, now: float, with_guard: bool = False) -> Said:
+    """What comes last is the first to be left out, and how a run is going matters more than that it is guarded."""
     text, role = job_why(job, row, picture, now)
     run = picture.run(job)
-    if job.died or job.state not in ("RUNNING", "COMPLETED") or row.fate_of(job):
-        return text, role
-    if run.warnings:
-        return f"{warning_words(run)} · {text}", "warning"
-    if role == "warning":  # It is near its time limit, or a step failed.
-        return text, role
-    words = (run.remark, progress_words(run, now)) if job.running else (metric_words(run),)
-    return " · ".join(filter(None, (*words, text))), role
+    has_run_words = not job.died and job.state in ("RUNNING", "COMPLETED") and not row.fate_of(job)
+    if has_run_words and run.warnings:
+        text, role = f"{warning_words(run)} · {text}", "warning"
+    elif has_run_words and role != "warning":  # Or it is near its time limit, or a step failed.
+        news = (run.remark, progress_words(run, now)) if job.running else (metric_words(run),)
+        if with_guard and job.running and any(news) and not has_lost_guard(row, picture):
+            return " · ".join(filter(None, (*news, guard_words(row, picture), text))), role
+        text = " · ".join(filter(None, (*news, text)))
+    return with_guard_words((text, role), row, picture) if with_guard else (text, role)
 
 
 def whole_parts(text: str, width: int) -> str:

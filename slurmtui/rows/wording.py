@@ -178,10 +178,14 @@ def _near_time_limit(job: Job, now: float) -> str:
     return ""
 
 
+def has_lost_guard(row: Row, picture: Picture) -> bool:
+    return picture.saved.guards.is_lost(row, picture.by_key, picture.snapshot)
+
+
 def guard_words(row: Row, picture: Picture) -> str:
     if row.pipeline:
-        said = [guard_words(member, picture) for member in row.members]
-        return max(said, key=lambda words: (words.startswith("guard lost"), len(words)))  # The most telling.
+        said = [(has_lost_guard(member, picture), guard_words(member, picture)) for member in row.members]
+        return max(said, key=lambda each: (each[0], len(each[1])))[1]  # The most telling.
     rerun = picture.saved.rerun_by_id.get(row.jobs[0].base)
     return picture.saved.guards.words(row, picture.by_key, picture.snapshot, rerun.base if rerun else None)
 

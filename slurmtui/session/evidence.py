@@ -19,8 +19,9 @@ _NEARLY_OUT = 600  # A flag is looked up by id a little before it passes out of 
 
 
 class Evidence:
-    def __init__(self, cluster: Cluster, poller: Poller, publisher: Publisher, catches_up: bool) -> None:
-        self.catches_up = catches_up  # Whether failures from before the history are sought.
+    def __init__(self, cluster: Cluster, poller: Poller, publisher: Publisher, strict: bool) -> None:
+        # Whether failures from before the history are sought.
+        self.catches_up = poller.snapshot.history_wanted > 0 and not strict
         self._cluster, self._poller, self._publisher = cluster, poller, publisher
         self._lines_asked = Counter[int]()
         self._ask_lines_at = 0.0

@@ -16,7 +16,7 @@ from slurmtui.session.publisher import Publisher, Subscriber
 from slurmtui.settings.values import Settings
 from slurmtui.store.location import cluster_name, open_store
 from slurmtui.store.store import Store
-from slurmtui.system.errors import BadInput, CannotSave, LinkDown, SlurmUnavailable
+from slurmtui.system.errors import BadInput, LinkDown, SlurmUnavailable
 from slurmtui.system.files import Files
 from slurmtui.system.local_files import LOCAL
 from slurmtui.system.workers import Future
@@ -61,7 +61,7 @@ class Session:
         self._background: Background | None = None
         self._poller = Poller(cluster, history, self._note_news)
         self._publisher = Publisher(cluster, self._poller, strict)
-        self._catches_up = bool(history) and not strict
+        self._strict = strict
         self._chores: list[Callable[[], None]] = [self.read_made_outputs]
         self._made_readers: Readers | None = None
         self._readers_lock = threading.Lock()
@@ -113,7 +113,7 @@ class Session:
                 self._made_readers = Readers(
                     self._poller,
                     self._publisher,
-                    self._catches_up,
+                    self._strict,
                     self._diagnose,
                     lambda: self.run_logs,
                     self._chores,
@@ -274,18 +274,10 @@ class Session:
 
     def read_recent_runs(self) -> bool:
         """As `read_runs`, for the live jobs and the newest completed ones, within the budget."""
-        from slurmtui.session.run_reader import newest_completed, running_jobs
-        from slurmtui.session.saved_flags import save_ends_read
+        from slurmtui.session.run_reader import running_jobs
 
-        with suppress(SlurmUnavailable):
-            self._readers.evidence.read_weekend()
-        picture = self._publisher.publish()
-        completed = newest_completed(picture, self.cluster.now())
-        answered = self.read_runs([*running_jobs(picture)[:_MOST_RUNNING], *completed])
-        if answered and self._catches_up and self.cluster.own and not self.picture.snapshot.accounting.error:
-            with suppress(CannotSave):
-                save_ends_read(self.store, self.picture)
-        return answered
+        running = running_jobs(self.picture)[:_MOST_RUNNING]
+        return self._readers.catch_up(self.store, lambda completed: self.read_runs([*running, *completed]))
 
     def read_parameters(self, jobs: Iterable[Job]) -> None:
         """As `read_runs` for those not yet read, and with one call for the arguments that only accounting has."""

@@ -13,11 +13,10 @@ from slurmtui.session.cause_reader import MOST_UNASKED
 from slurmtui.session.publisher import Publisher
 from slurmtui.session.readers import Readers
 from slurmtui.session.run_reader import LOOKS_A_MINUTE, newest_completed, running_jobs
-from slurmtui.session.saved_flags import save_ends_read
 from slurmtui.session.schedule import Schedule
 from slurmtui.settings.values import Settings
 from slurmtui.store.store import Store
-from slurmtui.system.errors import CannotSave, NotAnswering, SlurmUnavailable
+from slurmtui.system.errors import NotAnswering, SlurmUnavailable
 from slurmtui.system.workers import Routine
 
 _LOOKS_APART = 10  # So a row changes at most this often, and half as often while no key is pressed.
@@ -108,19 +107,13 @@ class Watch:
         return _LOOKS_APART
 
     def _catch_up(self) -> None:
-        """Read the completed jobs that ended since the last visit, and note how far that has got."""
-        readers = self._readers
-        with suppress(SlurmUnavailable, NotAnswering, CannotSave):
-            readers.evidence.read_weekend()
-            picture = self._publisher.publish()
-            completed = newest_completed(picture, self._cluster.now())
-            readers.runs.ask(completed, every=inf)
-            self._has_caught_up = True
-            answered = readers.runs.wait(completed)
-            if answered and not self._has_stopped and readers.evidence.catches_up and self._cluster.own:
-                self._publisher.publish()
-                readers.housekeeping.save_causes(self._store())
-                save_ends_read(self._store(), picture)
+        def read(completed: Sequence[Job]) -> bool:
+            self._readers.runs.ask(completed, every=inf)
+            self._has_caught_up = not self._publisher.picture.snapshot.accounting.error
+            return self._readers.runs.wait(completed) and not self._has_stopped
+
+        with suppress(SlurmUnavailable, NotAnswering):
+            self._readers.catch_up(self._store(), read)
 
 
 def _has_cause(job: Job) -> bool:

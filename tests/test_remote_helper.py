@@ -21,6 +21,7 @@ from slurmtui.remote.link import Link
 from slurmtui.slurm.runner import Extras, Runner
 from slurmtui.store.claims import Claims
 from slurmtui.store.files import Folder
+from slurmtui.store.journal import Journal
 from slurmtui.store.location import cluster_name, open_store, state_root
 from slurmtui.system.errors import LinkDown, NotAnswering, SlurmUnavailable
 from slurmtui.system.files import NotAFile, read_start
@@ -55,6 +56,19 @@ def files(far):
     with closing(Link("tycho")) as link:
         link.log_in()
         yield RemoteFiles(link)
+
+
+def test_writes_in_a_row_cost_one_trip_each_and_none_is_lost(files, tmp_path, monkeypatch):
+    asked, start = [], connection.Connection.start
+    monkeypatch.setattr(connection.Connection, "start", lambda *call: asked.append(call[1]) or start(*call))
+    monkeypatch.setattr("slurmtui.store.journal._FAR_LISTING_LASTS", 600)
+    far, near = (Journal(Folder(str(tmp_path / "journal"), each)) for each in (files, LOCAL))
+    for number in range(5):
+        far.put("preferences", {"far": number})
+        near.put("preferences", {f"near{number}": number})
+    assert asked == ["files.entries", *["write"] * 5]
+    far.refresh()
+    assert far.items("preferences") == near.items("preferences") and len(far.items("preferences")) == 6
 
 
 def starts(far):

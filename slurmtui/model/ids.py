@@ -121,9 +121,9 @@ def compact_ids(jobs: Iterable[Job]) -> list[str]:
     return _words(jobs, lambda tasks: tasks.pieces(_LIST_BYTES))
 
 
-def brief_ids(jobs: Iterable[Job], most: int = 4) -> str:
-    """For a message, which has no room for thousands of scattered tasks."""
-    return listed(_words(jobs, lambda tasks: [abridged(str(tasks))]), most)
+def brief_ids(jobs: Iterable[Job], most: int = 4, suffix: str = "") -> str:
+    """For a message, which has no room for thousands of scattered tasks. `suffix` names their cluster."""
+    return listed([word + suffix for word in _words(jobs, lambda tasks: [abridged(str(tasks))])], most)
 
 
 def abridged(tasks: str) -> str:

@@ -123,6 +123,11 @@ class RemoteFiles:
     def remove(self, path: str) -> None:
         self._ask("remove", object, path)
 
+    def remove_all(self, paths: Sequence[str]) -> None:
+        for call in [self.link.live.start("files.remove", [path]) for path in paths]:
+            with suppress(OSError):
+                call.result(object)
+
     def _was_missing(self, path: str) -> bool:
         """Whether a listing that was fetched ahead, of a folder above, lacks it. Each listing is used only once."""
         for below in way_to(path):

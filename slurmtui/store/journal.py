@@ -5,6 +5,7 @@ writer folds them into one; two that do so at once only repeat each other.
 """
 
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,7 @@ from slurmtui.store.files import Folder, Json, unique_name
 from slurmtui.system.errors import CannotSave
 
 _MOST_FILES = 8
+_FAR_LISTING_LASTS = 3
 
 
 class Journal:
@@ -22,6 +24,7 @@ class Journal:
         self._tables: dict[str, Json] = {}
         self._merged: set[str] = set()
         self._by_job: dict[str, tuple[object, dict[str, list[str]]]] = {}
+        self._listed_at: float | None = None
         self._lock = threading.RLock()
 
     def table(self, name: str) -> Mapping[str, Any]:
@@ -55,7 +58,7 @@ class Journal:
 
     def refresh(self) -> None:
         with self._lock:
-            tried = set(self._merged)
+            tried, self._listed_at = set(self._merged), time.monotonic()
             # A file that is gone when read was folded into a new one, so list until nothing new shows.
             while fresh := [name for name in self._folder.names() if name.endswith(".json") and name not in tried]:
                 tried.update(fresh)
@@ -68,7 +71,8 @@ class Journal:
         if not entries:
             return
         with self._lock:
-            self.refresh()
+            if not self._was_just_listed_far_away():
+                self.refresh()
             known, now = self.table(table), self._now()
             # A later write must win even from a host whose clock is behind.
             stamped = {key: [max(now, known.get(key, (0,))[0] + 0.001), value] for key, value in entries.items()}
@@ -113,6 +117,12 @@ class Journal:
             if changed:
                 self._merge(changed)
                 self._fold()
+
+    def _was_just_listed_far_away(self) -> bool:
+        """A rerun writes several times in a row, and a listing before each would double its trips to a far host."""
+        if self._listed_at is None or not self._folder.files.machine.host:
+            return False
+        return time.monotonic() - self._listed_at < _FAR_LISTING_LASTS
 
     def _load(self, name: str) -> bool:
         from slurmtui.store.shapes import is_entry  # It loads every kind of record, and `sbatch` seldom reads any.

@@ -131,6 +131,11 @@ class LocalFiles:
 
                 shutil.rmtree(path)
 
+    def remove_all(self, paths: "Sequence[str]") -> None:
+        for path in paths:
+            with suppress(OSError):
+                self.remove(path)
+
     @contextmanager
     def _calling(self, path: str) -> "Iterator[None]":
         now, thread = time.monotonic(), threading.get_ident()

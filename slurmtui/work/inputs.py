@@ -1,5 +1,6 @@
 """What a script takes in from outside: the variables that it reads, and the files that have changed since it ran."""
 
+import os
 import stat
 import threading
 from contextlib import suppress
@@ -61,7 +62,7 @@ class Variables:
         with self._lock:
             if self._login is None:
                 saved = (self._state.read(_LOGIN_FILE) or {}).get("names")
-                if isinstance(saved, list) and self._state.age(_LOGIN_FILE) < min(_LOGIN_LASTS, self._profile_age()):
+                if isinstance(saved, list) and self._is_login_current():
                     self._login = frozenset(map(str, saved))
                 else:
                     self._login = login_variables(self._state.files)
@@ -70,9 +71,12 @@ class Variables:
                             self._state.write(_LOGIN_FILE, {"names": sorted(self._login)})
             return self._login
 
-    def _profile_age(self) -> float:
-        home = Folder(self._state.files.home(), self._state.files)
-        return min(home.age(name) or _LOGIN_LASTS for name in _PROFILES)
+    def _is_login_current(self) -> bool:
+        files = self._state.files
+        profiles = [os.path.join(files.home(), name) for name in _PROFILES]
+        saved, *edits = files.statuses([self._state.file(_LOGIN_FILE), *profiles])
+        stale_before = max([files.machine.now() - _LOGIN_LASTS, *(each.st_mtime for each in edits if each)])
+        return saved is not None and saved.st_mtime > stale_before
 
 
 def changed_inputs(files: Files, work: Work, job: Job) -> list[str]:
@@ -80,8 +84,8 @@ def changed_inputs(files: Files, work: Work, job: Job) -> list[str]:
     if job.start is None or job.end is None:
         return []
     changed = []
-    for path in possible_inputs(work, job.work_dir, job.task_id, files.home()):
-        status = files.status(path) if path != work.full_path else None
+    paths = [path for path in possible_inputs(work, job.work_dir, job.task_id, files.home()) if path != work.full_path]
+    for path, status in zip(paths, files.statuses(paths), strict=True):
         # What was written while it ran is as likely its output.
         if status and stat.S_ISREG(status.st_mode) and status.st_mtime >= job.end + 1:
             changed.append(path.removeprefix(job.work_dir + "/"))

@@ -54,6 +54,8 @@ class WorkReader:
         # The controller drops a dependency once it is met, so the first sighting has the most.
         sighting = next(filter(None, map(self._store.saved_sighting, attempts)), None) or Sighting()
         if submission := self._store.submission(attempts):
+            blobs = filter(None, (submission.script, submission.environment))
+            self._store.files.fetch_ahead([self._store.blobs.file(os.path.basename(name)) for name in blobs])
             work = recorded_work(
                 submission, self._blob(submission.script), self._store.environment(submission.environment)
             )

@@ -16,6 +16,8 @@ NEXT_SUBMISSION = 2  # Seconds in which a loop that rewrites a script submits it
 _MOST_LINKS = 8
 _ONE_CALL = 0.01  # Seconds between the times that one system call sets.
 
+_Way = dict[str, os.stat_result | None]  # A path and the folders above it.
+
 
 class ScriptFile(NamedTuple):
     text: bytes | None = None
@@ -24,23 +26,31 @@ class ScriptFile(NamedTuple):
 
 def look_at_script(files: Files, path: str) -> ScriptFile:
     text = read_script(path, files) if path else None
-    status = files.status(path) if text else None
+    way = _statuses_on_the_way(files, path) if text else {}
+    status = way.get(path)
+    if status and stat.S_ISLNK(status.st_mode):
+        status = files.status(path)
     if status is None:
         return ScriptFile()
     # A file that was moved into place keeps its old mtime, but not its ctime.
-    return ScriptFile(text, max(status.st_mtime, status.st_ctime, _links_changed_at(files, path, status.st_uid)))
+    return ScriptFile(text, max(status.st_mtime, status.st_ctime, _links_changed_at(files, way, status.st_uid)))
 
 
-def _links_changed_at(files: Files, script: str, owner: int, depth: int = 0) -> float:
+def _statuses_on_the_way(files: Files, path: str) -> _Way:
+    way = way_to(path)
+    return dict(zip(way, files.statuses(way, follow_links=False), strict=True))
+
+
+def _links_changed_at(files: Files, way: _Way, owner: int, depth: int = 0) -> float:
     """Pointing a link elsewhere makes a new link. A folder that was moved into place counts as one."""
     if depth >= _MOST_LINKS:
         return 0
-    latest, way = 0.0, way_to(script)
-    for path, status in zip(way, files.statuses(way, follow_links=False), strict=True):
+    latest = 0.0
+    for path, status in way.items():
         # An automounter makes its links anew, and those are root's.
         if status and stat.S_ISLNK(status.st_mode) and (status.st_uid != 0 or owner == 0):
             with suppress(OSError):
-                target = os.path.join(os.path.dirname(path), files.link_target(path))
+                target = _statuses_on_the_way(files, os.path.join(os.path.dirname(path), files.link_target(path)))
                 latest = max(latest, status.st_ctime, _links_changed_at(files, target, owner, depth + 1))
         elif status and status.st_uid == owner and _was_moved_here(files, path, status):
             latest = max(latest, status.st_ctime)

@@ -48,7 +48,7 @@ def finish(
         raise _take_back(
             session, key, rerun, "; ".join(reasons[:2]), of_jobs_named(found[0].name) if rerun.requeue else ""
         )
-    warnings += [f"{found[0].base}: {each.text}." for each in found_wrong]
+    warnings += [f"{found[0].base}{session.id_suffix}: {each.text}." for each in found_wrong]
     if not steps.is_copy:
         rerun = rerun._replace(stage="releasing")  # From here on it stands for the job.
         store.save("reruns", {key: rerun})
@@ -131,7 +131,7 @@ def _take_back(session: Session, key: str, rerun: Rerun, reason: str, lesson: st
         if submission := steps_of(rerun).submission:  # Or it would pass for a rerun by hand, and clear the flag.
             disowned = {f"{rerun.id}@{rerun.submit}": submission._replace(is_copy=True)._asdict()}
             store.shard(rerun.id or 0).put("submissions", disowned)
-    said = f"{reason}; {'its requeue' if rerun.requeue else f'the new job {rerun.id}'} was cancelled"
+    said = f"{reason}; {'its requeue' if rerun.requeue else f'the new job {rerun.id}{session.id_suffix}'} was cancelled"
     if not lesson or not live:  # With nothing live, its owner has cancelled it meanwhile.
         return Refused(said)
     remember_refusal(store, lesson)

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -48,19 +48,23 @@ class Outcome(NamedTuple):
     errors: list[SlurmtuiError]
     warnings: list[str]
     copying: bool = False
+    id_suffix: str = ""
+
+    def _ids(self, jobs: Iterable[Job]) -> str:
+        return brief_ids(jobs, suffix=self.id_suffix)
 
     def __str__(self) -> str:
         verb, participle = ("Copied", "copied") if self.copying else ("Reran", "rerun")
         requeued = [each.of for each in self.sent if each.id == each.of.id]
         submitted = [each for each in self.sent if each.id != each.of.id]
-        said = [f"{verb} {brief_ids(requeued)}."] if requeued else []
+        said = [f"{verb} {self._ids(requeued)}."] if requeued else []
         if submitted:
-            bases = list(dict.fromkeys(each.id.partition("_")[0] for each in submitted))
-            said.append(f"{verb} {brief_ids(each.of for each in submitted)} as {listed(bases)}.")
+            bases = list(dict.fromkeys(each.id.partition("_")[0] + self.id_suffix for each in submitted))
+            said.append(f"{verb} {self._ids(each.of for each in submitted)} as {listed(bases)}.")
         if self.left:
             how = "Not known to be" if isinstance(self.errors[-1], _Uncertain) else "Not"
             reasons = "; ".join(list(dict.fromkeys(map(str, self.errors)))[-2:])
-            said.append(f"{how} {participle}: {brief_ids(self.left)}: {reasons.removesuffix('.')}.")
+            said.append(f"{how} {participle}: {self._ids(self.left)}: {reasons.removesuffix('.')}.")
         return " ".join(said + self.warnings)
 
 
@@ -75,7 +79,7 @@ def carry_out(
     accepted: Collection[ConcernKind] = (),
 ) -> Outcome:
     """`accepted` are the kinds of concern that need no question, should the work have to go by the other route."""
-    outcome = Outcome([], [], [], [], plan.copying)
+    outcome = Outcome([], [], [], [], plan.copying, session.id_suffix)
     total = sum(order.weight for order in plan.orders)
 
     def report(pinned: int = 0) -> None:
@@ -90,6 +94,7 @@ def carry_out(
         else:
             _send_all(session, plan, orders, outcome, report, accepted)
     if not plan.copying and (stuck := _still_stuck(outcome.sent, session.picture)):
+        stuck = [ids + session.id_suffix for ids in stuck]
         outcome.warnings.append(f"{listed(stuck)} still cannot start: something else it needs failed or is not known.")
     return outcome
 

@@ -67,3 +67,4 @@ class Facts(NamedTuple):
     refused_edits: frozenset[str] = frozenset()
     rations_calls: bool = False
     can_rename_stderr: bool = True  # Not on 22.05.
+    id_suffix: str = ""  # As the session's.

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from slurmtui.logs.launchers import Sign, recognise
 from slurmtui.logs.patterns import log_patterns
+from slurmtui.model.cluster import Cluster
 from slurmtui.model.ids import brief_ids
 from slurmtui.model.job import Attempt, Job, one_per_submit
 from slurmtui.model.site import Limits, Partition, Reservation
@@ -20,6 +21,7 @@ from slurmtui.rows.picture import Picture
 from slurmtui.rows.row import Row
 from slurmtui.session.session import Session
 from slurmtui.system.errors import NoAccounting, Refused, SlurmUnavailable
+from slurmtui.system.workers import Future
 from slurmtui.work.environment import describe
 from slurmtui.work.inputs import Variables, changed_inputs
 from slurmtui.work.reader import WorkReader
@@ -69,18 +71,37 @@ def gather(
     picture = _with_submit_lines(session, targets)
     chosen, refused = _choose(targets, picture, any_state, live, copying)
     reruns = picture.saved.rerun_keys
-    picture = _with_causes(session, picture, chosen)
     today = session.files.machine.environment()
-    sources = _sources(session, picture, chosen, reruns, today)
     refusals = [_said_of(jobs, reason) for reason, jobs in refused.items()]
     accepted = bool(session.store.actions.get("preferences", ACCEPTED + describe(today)))
-    facts = Facts(picture, sources, refusals, session.settings, today, accepted, copying=copying)
-    if not sources:
+    facts = Facts(
+        picture, [], refusals, session.settings, today, accepted, copying=copying, id_suffix=session.id_suffix
+    )
+    if not chosen:
         return facts
-    facts = _with_the_site(session, facts)
+
+    # None of these needs another's answer, and over SSH each takes several round trips.
+    site = cluster.site()
+    works = Future(lambda: _works(session, picture, chosen, today))
+    limits = Future(lambda: _qos_limits(cluster, {jobs[0].qos for jobs in chosen.values()}))
+    places = Future(lambda: _places(session))
+    _read_causes(session, picture, chosen)
+    sources = []
+    for key, work in works.result().items():
+        jobs = tuple(chosen[key])
+        source = _source(session, picture.by_key[key], jobs, work, frozenset(reruns.get(jobs[0].base, ())))
+        sources.append(source._replace(limits=limits.result().get(jobs[0].qos, Limits())))
+    partitions, reservations = places.result()
     return facts._replace(
-        sources=[source for source in facts.sources if source.jobs[0].base not in follow],
-        downstream=[source._replace(is_downstream=True) for source in facts.sources if source.jobs[0].base in follow],
+        picture=session.picture,
+        sources=[source for source in sources if source.jobs[0].base not in follow],
+        downstream=[source._replace(is_downstream=True) for source in sources if source.jobs[0].base in follow],
+        partitions=partitions,
+        reservations=reservations,
+        now=cluster.now(),
+        refused_edits=refused_edits(session.store),
+        rations_calls=site.rations_calls,
+        can_rename_stderr=site.version >= "24.11",
     )
 
 
@@ -105,55 +126,46 @@ def _choose(
     return chosen, refused
 
 
-def _with_causes(session: Session, picture: Picture, chosen: Mapping[str, list[Job]]) -> Picture:
+def _read_causes(session: Session, picture: Picture, chosen: Mapping[str, list[Job]]) -> None:
     """The causes decide whether a node looks at fault, and whether a rerun failed as before."""
     session.read_causes(job for key in chosen for job in picture.by_key[key].troubled)
     timed_out = [job for jobs in chosen.values() for job in jobs if job.state == "TIMEOUT"]
     if timed_out:  # Their logs may show how long they need.
         session.read_runs(timed_out[:_MOST_TASKS_FOR_INPUTS])
-    return session.read_suspects({picture.by_key[key].name for key in chosen})
+    session.read_suspects({picture.by_key[key].name for key in chosen})
 
 
-def _sources(
-    session: Session,
-    picture: Picture,
-    chosen: Mapping[str, list[Job]],
-    reruns: Mapping[int, Iterable[str]],
-    today: Mapping[str, str],
-) -> list[Source]:
+def _works(
+    session: Session, picture: Picture, chosen: Mapping[str, list[Job]], today: Mapping[str, str]
+) -> dict[str, Work]:
     """How each row's chosen jobs were submitted."""
     session.store.refresh_shards(jobs[0].base for jobs in chosen.values())
     reader, variables = WorkReader(session.store), Variables(session.store.folder)
-    sources = []
+    works = {}
     for key, jobs in chosen.items():
-        row = picture.by_key[key]
-        work = variables.with_reads(_work(session, reader, row, jobs), jobs[0])
+        work = variables.with_reads(_work(session, reader, picture.by_key[key], jobs), jobs[0])
         if not work.recorded:  # The form must not show them.
             work = without_secrets(work, today)._replace(environment=work.environment)
-        sources.append(_source(session, row, tuple(jobs), work, frozenset(reruns.get(jobs[0].base, ()))))
-    return sources
+        works[key] = work
+    return works
 
 
-def _with_the_site(session: Session, facts: Facts) -> Facts:
+def _qos_limits(cluster: Cluster, names: Iterable[str]) -> dict[str, Limits]:
     """A site may hide any of its limits. Slurm then judges the rerun alone."""
-    cluster = session.cluster
+    with suppress(SlurmUnavailable):
+        return {qos: cluster.limits(qos) for qos in names}
+    return {}
+
+
+def _places(session: Session) -> tuple[dict[str, Partition], list[Reservation]]:
+    """It also reads the nodes into the picture."""
     partitions: dict[str, Partition] = {}
     reservations: list[Reservation] = []
-    limits: dict[str, Limits] = {}
     with suppress(SlurmUnavailable):
-        partitions = cluster.partitions()
-        reservations = cluster.reservations()
-        limits = {qos: cluster.limits(qos) for qos in {source.jobs[0].qos for source in facts.sources}}
-    return facts._replace(
-        picture=session.read_nodes(),
-        sources=[source._replace(limits=limits.get(source.jobs[0].qos, Limits())) for source in facts.sources],
-        partitions=partitions,
-        reservations=reservations,
-        now=cluster.now(),
-        refused_edits=refused_edits(session.store),
-        rations_calls=cluster.site().rations_calls,
-        can_rename_stderr=cluster.site().version >= "24.11",
-    )
+        partitions = session.cluster.partitions()
+        reservations = session.cluster.reservations()
+    session.read_nodes()
+    return partitions, reservations
 
 
 def _current(picture: Picture) -> Callable[[Job], Job | None]:

@@ -22,7 +22,7 @@ from slurmtui.ui.canvas import Canvas
 from slurmtui.ui.cluster_view import ClusterView, merged_rows
 from slurmtui.ui.footer import Footer
 from slurmtui.ui.key_hints import key_hints
-from slurmtui.ui.key_reader import WITH_ALT, Pasted
+from slurmtui.ui.key_reader import WITH_ALT
 from slurmtui.ui.layout import pane_areas
 from slurmtui.ui.lines import Line
 from slurmtui.ui.overlay import Overlay
@@ -35,12 +35,11 @@ from slurmtui.ui.panes.tasks import TasksPane
 from slurmtui.ui.selection import Selection, selected_rows, selected_tasks
 
 if TYPE_CHECKING:
-    from slurmtui.ui.dialogs.dialog import Busy, Dialog
+    from slurmtui.ui.dialogs.dialog import Dialog
     from slurmtui.ui.prompt import Prompt
 
 Result = TypeVar("Result")
 _FOLLOW_AFTER = 0.02  # The cursor's row is painted first, and a held key does not open every log on its way.
-_SHOW_WAIT_AFTER = 0.5  # A box that showed for less would only flash.
 _TAKE_MARKS = ("dismiss", "bookmark", "compare", "copy")
 
 
@@ -147,7 +146,7 @@ class Dashboard:
         self.log.viewer.rest(False)
         self.jobs.follows_newest = self.jobs.stay_put = False
         self.footer.message = None
-        if self._answers_unseen(key):
+        if self.dialog and self.dialog.is_early_answer(key):
             self.say(f"{key_label(key)} came before this was shown. Read it, and press again.", "warning")
         elif (taker := self.dialog or self.prompt) is not None:
             taker.key("escape" if key == "ctrl+c" else key)
@@ -161,9 +160,6 @@ class Dashboard:
         """Whether Esc with this character is Alt in a field. Taken for Esc, it would throw away what was typed."""
         return self.caret is not None and character in WITH_ALT
 
-    def _answers_unseen(self, key: str) -> bool:
-        return self.dialog is not None and self.dialog.unseen and self.dialog.is_answer(key)
-
     def has_action(self, key: str) -> bool:
         return key in self._by_key
 
@@ -171,36 +167,6 @@ class Dashboard:
     def caret(self) -> Offset | None:
         """Where on the screen text is being typed."""
         return self.footer.caret if self.prompt else self.overlay.caret
-
-    def wait_quietly(self, curtain: "Busy") -> None:
-        """Keep the keys from now on, and show the wait only if it gets long."""
-
-        def show() -> None:
-            curtain.hidden = False
-            if self.dialog is curtain:
-                self.draw()
-
-        self.dialog, curtain.hidden = curtain, True
-        self.app.set_timer(_SHOW_WAIT_AFTER, show)
-
-    def end_wait(self, curtain: "Busy", dialog: "Dialog | None" = None) -> None:
-        """Open what was waited for, if anything. The keys that were kept do what they would have done with no wait.
-
-        They stop at one that would answer a question, since what follows it counted on that answer.
-        """
-        self.dialog = dialog
-        if dialog:
-            dialog.unseen = True
-            self.app.call_after_refresh(setattr, dialog, "unseen", False)
-        kept, curtain.typed = curtain.typed, []
-        for key in kept:
-            if isinstance(key, Pasted):
-                self.paste(key)
-                continue
-            is_last = self._answers_unseen(key)
-            self.key(key)
-            if is_last:
-                break
 
     def _note_key(self) -> None:
         for cluster in self.clusters.values():

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from slurmtui.ui.key_reader import Pasted
 from slurmtui.ui.line_edit import LineEdit
 from slurmtui.ui.lines import Line, cell, hints
 
@@ -31,6 +30,9 @@ class Dialog:
         """Whether the key agrees to something that the user must have read."""
         return False
 
+    def is_early_answer(self, key: str) -> bool:
+        return self.unseen and self.is_answer(key)
+
     def paste(self, text: str) -> None:
         """Pasted text is never taken as keys."""
 
@@ -43,29 +45,6 @@ class Dialog:
 
     def dismiss(self) -> None:
         self.closed = True
-
-
-class Busy(Dialog):
-    """Holds the place of what is still being read, and keeps what is typed for `Dashboard.end_wait`."""
-
-    def __init__(self, title: str, text: str, give_up: Callable[[], object]) -> None:
-        self.title, self._text, self._give_up = title, text, give_up
-        self.typed: list[str] = []
-
-    def lines(self, width: int, height: int) -> Sequence[Line]:
-        return [[(self._text, "muted")]]
-
-    def foot(self) -> Line:
-        return hints([("Esc", "back")])
-
-    def key(self, key: str) -> None:
-        if key == "escape" and not self.hidden:
-            self._give_up()
-        else:
-            self.typed.append(key)
-
-    def paste(self, text: str) -> None:
-        self.typed.append(Pasted(text))
 
 
 class Scroll:

@@ -13,7 +13,7 @@ from slurmtui.rows.pending import why_waiting
 from slurmtui.rows.summary import resources
 from slurmtui.system.errors import BadInput, SlurmtuiError
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.dialogs.dialog import Busy
+from slurmtui.ui.dialogs.busy import Busy
 from slurmtui.ui.dialogs.form import Field, Form
 from slurmtui.ui.dialogs.job_lines import job_lines
 from slurmtui.ui.lines import Line, wrapped
@@ -88,8 +88,8 @@ class EditForm(Form):
         if wanted == Edit():
             self.error = "Nothing has been changed."
             return
-        curtain = Busy(self.title, "Asking Slurm…", lambda: curtain.dismiss())
-        self._ui.wait_quietly(curtain)
+        curtain = Busy(self._ui, self.title, "Asking Slurm…")
+        curtain.open_quietly()
         self._ui.say("Asking Slurm…")
         self._ui.background(
             lambda: edit(self._ui.session, self._jobs, wanted),
@@ -98,13 +98,13 @@ class EditForm(Form):
         )
 
     def _done(self, curtain: Busy, sentence: str) -> None:
-        if self._ui.dialog is curtain:
-            self._ui.end_wait(curtain)
+        if curtain.is_open:
+            curtain.give_way()
         self._ui.say(sentence)
 
     def _refused(self, curtain: Busy, error: SlurmtuiError) -> None:
         """What was typed after Enter counted on the change, so it is dropped."""
-        if self._ui.dialog is curtain:
+        if curtain.is_open:
             self.error, self._ui.dialog, self._ui.footer.message = str(error), self, None
         else:
             self._ui.say_error(error)

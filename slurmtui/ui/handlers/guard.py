@@ -9,7 +9,8 @@ from slurmtui.rows.guards import lost_job
 from slurmtui.system.errors import Refused, SlurmtuiError
 from slurmtui.system.text import listed
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.dialogs.dialog import Busy, Text
+from slurmtui.ui.dialogs.busy import Busy
+from slurmtui.ui.dialogs.dialog import Text
 from slurmtui.ui.lines import Line, wrapped
 
 if TYPE_CHECKING:
@@ -91,16 +92,16 @@ def _prepare(ui: Dashboard, jobs: Sequence[Job], resume: bool) -> None:
     make_offer = _offer_there if session.files.machine.host else _offer_here
 
     def done(offer: _Offer) -> None:
-        if ui.dialog is curtain:
-            ui.end_wait(curtain, _question(ui, jobs, offer, resume))
+        if curtain.is_open:
+            curtain.give_way(_question(ui, jobs, offer, resume))
 
     def failed(error: SlurmtuiError) -> None:
-        if ui.dialog is curtain:
+        if curtain.is_open:
             ui.dialog = None
             ui.say_error(error)
 
-    curtain = Busy("Guard", "Reading how it was submitted…", lambda: curtain.dismiss())
-    ui.dialog = curtain
+    curtain = Busy(ui, "Guard", "Reading how it was submitted…")
+    curtain.open()
     ui.background(lambda: make_offer(session, jobs, resume), done, failed)
 
 

@@ -16,7 +16,7 @@ from slurmtui.system.process import outside_any_job
 from slurmtui.system.text import clean
 from slurmtui.ui.clipboard import to_clipboard
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.dialogs.dialog import Busy
+from slurmtui.ui.dialogs.busy import Busy
 
 _TAKE_A_LINE_NUMBER = ("less", "more", "vi", "vim", "nvim", "view", "nano", "emacs", "micro", "kak")
 
@@ -49,10 +49,10 @@ def _lend_when_ready(
     ui: Dashboard, command: Callable[[], Sequence[str]], banner: str = "", variables: Mapping[str, str] | None = None
 ) -> None:
     """What is typed meanwhile was meant for the other program, so it must not act on jobs."""
-    curtain = Busy("One moment", "Getting ready…", lambda: curtain.dismiss())
+    curtain = Busy(ui, "One moment", "Getting ready…")
 
     def ready(words: Sequence[str]) -> None:
-        if ui.dialog is curtain:
+        if curtain.is_open:
             ui.dialog = None
             lend_terminal(ui, words, banner, variables)
 
@@ -60,7 +60,7 @@ def _lend_when_ready(
         curtain.dismiss()
         ui.say_error(error)
 
-    ui.wait_quietly(curtain)
+    curtain.open_quietly()
     ui.background(command, ready, failed)
 
 

@@ -18,7 +18,7 @@ from slurmtui.rows.arrange import named_rows
 from slurmtui.rows.picture import Picture
 from slurmtui.system.errors import Refused, SlurmtuiError
 from slurmtui.ui.dashboard import Dashboard, PendingRerun
-from slurmtui.ui.dialogs.dialog import Busy
+from slurmtui.ui.dialogs.busy import Busy
 from slurmtui.ui.dialogs.rerun_form import RerunForm
 from slurmtui.ui.handlers.control import ask_to_cancel
 from slurmtui.ui.key_reader import Pasted
@@ -90,11 +90,11 @@ class RerunInProgress:
         self._due = 0.0
         self.undo_depth = len(ui.undo)  # What is done after this is taken back before it.
         # What is typed for the form before it is there must not run as commands.
-        self._curtain = Busy("Copy" if copying else "Rerun", self.notice, self.drop)
+        self._curtain = Busy(ui, "Copy" if copying else "Rerun", self.notice, self.drop)
         if with_form:
-            ui.dialog = self._curtain
+            self._curtain.open()
         else:
-            ui.wait_quietly(self._curtain)
+            self._curtain.open_quietly()
         ui.background(self._gather, self._planned, self._failed)
 
     @property
@@ -123,7 +123,7 @@ class RerunInProgress:
         else:
             self._plan, self._due = plan, time.monotonic() + GRACE
             self._tick()
-            self._ui.end_wait(self._curtain)
+            self._curtain.give_way()
 
     @property
     def _wants_form(self) -> bool:
@@ -137,7 +137,7 @@ class RerunInProgress:
         if self._ui.dialog or self._ui.prompt:  # Keys meant for something else must not land in it.
             self._ui.say(f"Not rerun yet: it needs a look first. Press {self._ui.key_name('rerun')} again.", "warning")
             return
-        self._ui.end_wait(self._curtain, RerunForm(facts, self._form_sent))
+        self._curtain.give_way(RerunForm(facts, self._form_sent))
         if remark:
             self._ui.say(remark, "warning")
 
@@ -216,7 +216,7 @@ class RerunInProgress:
         self._end()
         if form and not (ui.dialog or ui.prompt):
             form.come_back()
-            ui.end_wait(self._curtain, form)
+            self._curtain.give_way(form)
         ui.say(remark, "warning")
 
     def _report(self, outcome: Outcome, plan: Plan) -> None:
@@ -232,15 +232,15 @@ class RerunInProgress:
     def _failed(self, error: SlurmtuiError) -> None:
         if self._stage == "over":
             return
-        has_keys_for_the_list = self._ui.dialog is self._curtain and not self._wants_form
+        has_keys_for_the_list = self._curtain.is_open and not self._wants_form
         self._end()
         if has_keys_for_the_list:
-            self._ui.end_wait(self._curtain)
+            self._curtain.give_way()
         self._ui.say_error(error)
 
     def _end(self) -> None:
         self._stage = "over"
-        if self._ui.dialog is self._curtain:
+        if self._curtain.is_open:
             self._ui.dialog = None
         pending = self._ui.pending_rerun
         while pending and pending.is_over:

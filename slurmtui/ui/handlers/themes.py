@@ -6,7 +6,8 @@ from slurmtui.settings.places import theme_files
 from slurmtui.settings.theme import Theme, load_theme, save_choice
 from slurmtui.system.errors import BadInput
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.dialogs.dialog import Busy, Chooser
+from slurmtui.ui.dialogs.busy import Busy
+from slurmtui.ui.dialogs.dialog import Chooser
 
 if TYPE_CHECKING:
     from slurmtui.ui.app import SlurmtuiApp
@@ -38,9 +39,10 @@ def theme(ui: Dashboard) -> None:
                 if not ui.session.demo:
                     ui.background(lambda: save_choice(name, ui.session.settings.theme))
 
-        if ui.dialog is curtain and not curtain.closed:
+        if curtain.is_open:
             items = {name: (name, "") for name in themes}
-            ui.end_wait(curtain, Chooser("Theme", items, choose, preview, ui.theme_name))
+            curtain.give_way(Chooser("Theme", items, choose, preview, ui.theme_name))
 
-    ui.dialog = curtain = Busy("Theme", "Reading the themes…", lambda: curtain.dismiss())
+    curtain = Busy(ui, "Theme", "Reading the themes…")
+    curtain.open()
     ui.background(read, offer)

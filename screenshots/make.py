@@ -21,6 +21,7 @@ from slurmtui.session.session import Session
 from slurmtui.settings.theme import load_theme
 from slurmtui.settings.values import Settings
 from slurmtui.store.files import Folder
+from slurmtui.store.guards import Guard
 from slurmtui.store.store import Store
 from slurmtui.ui.app import SlurmtuiApp
 from slurmtui.ui.cluster_view import ClusterView
@@ -56,6 +57,9 @@ SCENES = {
     "sort": [("S", "Sort by")],
     "theme": [("T", "light")],
     "calls": [("L", "Slurm commands")],
+    "stop-guarding": [("/", "filter"), *((key, "") for key in "finetune"), ("enter", ""), ("A", "Stop guarding")],
+    "loading": [("R", "Reading how")],
+    "clusters": [],
 }
 SHIPPED = {
     "dashboard": ("dashboard", (128, 32), "dark"),
@@ -101,21 +105,40 @@ def as_svg(strips, background):
     return "\n".join([top, *grounds, *words, "</svg>\n"])
 
 
+def open_cluster(folder, scene, name=""):
+    cluster = DemoCluster(folder, lambda: NOW)
+    store = Store(Folder(f"{folder}/.state"))
+    # The session saves these too, but a running task that it reads first would show no parameters in the shot.
+    store.save_scripts({job: cluster.script(job) for job in cluster.queue() if job.state == "FAILED"})
+    if scene == "stop-guarding":  # The demo cannot arm a guard.
+        store.save("guards", {"1": Guard({"4820": "", "4821": ""}, [4820, 4821], NOW, retry=3, submitted=NOW)})
+    session = Session(cluster, Settings(), 86400, store=store, tick=cluster.tick)
+    session.id_suffix = f"@{name}" if name else ""
+    return ClusterView(session, session.start(), name)
+
+
+async def play(scene, size, theme, folder):
+    """The screen's lines at the scene's end."""
+    if scene == "clusters":
+        clusters, ready = [open_cluster(f"{folder}/{name}", scene, name) for name in ("tycho", "kepler")], READY[:1]
+    else:
+        clusters, ready = [open_cluster(folder, scene)], READY
+    app = SlurmtuiApp(clusters, View(), theme, load_theme(theme))
+    async with app.run_test(size=size):
+        strips = await settled(app, *ready)
+        if scene == "loading":
+            app.dashboard.background = lambda *_: None  # What it waits for never comes.
+        for key, text in SCENES[scene]:
+            app.call_later(app.dashboard.key, key)
+            strips = await settled(app, text)
+    for cluster in clusters:
+        cluster.session.stop()
+    return strips
+
+
 async def shoot(scene, size, theme):
     with tempfile.TemporaryDirectory(prefix="ada-", dir="/tmp") as folder:
-        cluster = DemoCluster(folder, lambda: NOW)
-        store = Store(Folder(f"{folder}/.state"))
-        # The session saves these too, but a running task that it reads first would show no parameters in the shot.
-        store.save_scripts({job: cluster.script(job) for job in cluster.queue() if job.state == "FAILED"})
-        session = Session(cluster, Settings(), 86400, store=store, tick=cluster.tick)
-        background = session.start()
-        app = SlurmtuiApp([ClusterView(session, background)], View(), theme, load_theme(theme))
-        async with app.run_test(size=size):
-            strips = await settled(app, *READY)
-            for key, text in SCENES[scene]:
-                app.call_later(app.dashboard.key, key)
-                strips = await settled(app, text)
-        session.stop()
+        strips = await play(scene, size, theme, folder)
     # The folder's name is random. This one is as long.
     return as_svg(strips, load_theme(theme).background).replace(folder, "/home/ada/lm-runs")
 

@@ -222,6 +222,19 @@ def test_parameters_keep_their_section_and_are_bounded():
     assert len(head_parameters("".join(f"p{n}=1\n" for n in range(9999)).encode())) == MOST_PARAMETERS
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "slurmstepd-cpu03: error: StepId=8.batch exceeded memory limit (168505344 > 104857600), being killed",
+        " 3: slurmstepd: error: Detected 1 oom_kill event in StepId=8.0",
+        "[2026-05-28T10:00:00.123] error: Detected 1 oom_kill event in StepId=8.batch",
+        "srun: Terminating StepId=8.0",
+    ],
+)
+def test_slurms_own_lines_give_no_parameters(line):
+    assert head_parameters(f"{line}\nlr=0.1\n".encode()) == {"lr": "0.1"}
+
+
 def test_only_a_runs_own_length_is_a_total():
     assert totals_in({"epochs": "3", "warmup_epochs": "1", "max_steps": "-1", "eval_steps": "5"}) == RunLength(3, None)
     assert totals_in({"epochs": "3", "max_epochs": "4"}) == RunLength()

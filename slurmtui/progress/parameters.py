@@ -23,7 +23,8 @@ _WORK = (
     r"(?i)(?<![\w.-])(?:train[_/])?loss['\"]?[ :=]+'?(?:-?\d+\.\d|nan)"
     r"|^\W{0,3}(?:epoch|step|iter(?:ation)?)[ :\[]+\d+ ?(?:/|: )"
 )
-_NOT_A_NAME = frozenset({"info", "debug", "warning", "error", "note", "wandb", "srun", "slurmstepd"})
+_FROM_SLURM = r"^(?: *\d+: )?(?:(?:slurmstepd|srun)[\w.-]*: |\[[\dT:.-]+\] error: )"  # They name the job's own step.
+_NOT_A_NAME = frozenset({"info", "debug", "warning", "error", "note", "wandb"})
 _EPOCHS = r"(?:train(?:er|ing)?\.)?(?:(?:max|num|n|total|train|num_train)_?)?epochs"
 _STEPS = r"(?:train(?:er|ing)?\.)?(?:max|num|n|total|train|max_train|num_train)_?(?:steps|iters?|iterations)"
 
@@ -77,7 +78,7 @@ def _pairs(text: str) -> Iterator[tuple[str, str]]:
     for line in text.expandtabs().splitlines():
         if compiled(_WORK).search(line):
             return
-        if "%|" in line or "it/s" in line:
+        if "%|" in line or "it/s" in line or compiled(_FROM_SLURM).match(line):
             continue
         indent = len(line) - len(line.lstrip())
         sections = [section for section in sections if section[0] < indent]

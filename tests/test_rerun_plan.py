@@ -199,6 +199,7 @@ def test_a_rerun_of_some_tasks_sees_the_whole_array(site):
         ("job.sh --bs 1", "", "bs/=2", "! would become 0"),
         ("job.sh --lr 3e-4", "", "lr=0,1", "! 0,1 is not a number; write lr=0.1"),
         ("job.sh", "", "depth=2", "! has no parameter depth"),
+        ("job.sh --batch-size 4", "run --lr 1", "size=2", "! or script. It has batch-size, lr."),
     ],
 )
 def test_a_parameter_is_changed_wherever_it_was_given(site, line, script, change, expected):

@@ -25,7 +25,12 @@ _NEEDS_MORE_THAN_YES = {"guess": "state it with --options or --arguments", "scri
 _YES_ACCEPTS: "tuple[ConcernKind, ...]" = ("environment", "variables", "differs", "folder")
 _MOST_TRIALS = 5
 _MOST_LOGS = 100
-_WAYS = {**_NEEDS_MORE_THAN_YES, "variables": "give values with --env NAME=VALUE, or go on without them with --yes"}
+_WAYS = {
+    **_NEEDS_MORE_THAN_YES,
+    "variables": "give values with --env NAME=VALUE, or go on without them with --yes",
+    "again": "change it with --time, --mem, --set or --nodes, or accept it with --yes",
+    "node": "choose with --nodes, or accept it with --yes",
+}
 
 
 def parser() -> Parser:

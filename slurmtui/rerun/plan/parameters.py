@@ -11,12 +11,14 @@ from slurmtui.rerun.request.typed_values import ParameterChange
 from slurmtui.rows.siblings import names_meant
 from slurmtui.system.errors import BadInput
 from slurmtui.system.privacy import redact
+from slurmtui.system.text import listed
 from slurmtui.work.named_values import Written, find_values, keeps_its_arguments, named_values, written_values
 from slurmtui.work.variables import variables_read
 
 _LONGEST_CHAIN = 5  # Of variables that are set from one another.
 _SAFE_IN_A_SCRIPT = re.compile(r"[\w@%+=:,./-]+")
 _NUMBER = re.compile(r"-?(?:[0-9]{1,18}\.?[0-9]{0,18}|\.[0-9]{1,18})(?:[eE][-+]?[0-9]{1,2})?")
+_MOST_NAMED = 8
 
 
 class Inputs(NamedTuple):
@@ -42,13 +44,20 @@ def with_changes(
         elif names_meant(change.name, logged):
             say.block(f"{change.name} of {job_id} is known only from its log, so it cannot be set.")
         else:
-            say.block(f"{job_id} has no parameter {change.name} in its arguments, variables or script.")
+            names = _names_given(inputs)
+            has = f" It has {listed(names, _MOST_NAMED)}." if names else ""
+            say.block_job(job_id, f"has no parameter {change.name} in its arguments, variables or script.{has}")
     return inputs
 
 
+def _names_given(inputs: Inputs) -> list[str]:
+    """In its arguments and its script."""
+    written = (each.name for each in written_values(inputs.script))
+    return list(dict.fromkeys([*dict(named_values(inputs.arguments)), *written]))
+
+
 def _full_name(typed: str, inputs: Inputs) -> str:
-    known = [*dict(named_values(inputs.arguments)), *(each.name for each in written_values(inputs.script))]
-    meant = names_meant(typed, [*known, *variables_read(inputs.script), *inputs.variables])
+    meant = names_meant(typed, [*_names_given(inputs), *variables_read(inputs.script), *inputs.variables])
     if len(meant) > 1:
         raise BadInput(f"it could be {' or '.join(meant)}")
     return meant[0] if meant else typed

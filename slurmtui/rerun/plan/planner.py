@@ -216,6 +216,9 @@ def _doubt_a_repeat(job: Job, choices: Choices, lineage: Lineage, facts: Facts, 
         say.ask("again", f"{job.base} ran out of its {size(job.memory_per_node)} of memory, and would again.")
     elif choices in (Choices(), usual_choices(facts)) and lineage.failed_as_before(job):
         say.ask("again", f"{job.base} was a rerun already, and it failed the same way: {finding.summary}.")
+    elif finding.cause == "gpu-oom" and choices in (Choices(), usual_choices(facts)):
+        # No question, since another job may have taken the memory.
+        say.note("It ran out of GPU memory, and nothing is changed.", "it may run out of GPU memory again")
 
 
 def _was_cancelled(job: Job, rerun: Rerun, picture: Picture) -> bool:

@@ -1,6 +1,7 @@
 """Collecting what a plan has to tell the user."""
 
 from slurmtui.rerun.plan.plan import Concern, ConcernKind
+from slurmtui.system.text import listed
 
 
 class Remarks:
@@ -14,6 +15,7 @@ class Remarks:
         self.todays_environment = False
         self.refusals: dict[str, None] = {}
         self.blockers: dict[str, None] = {}
+        self._blocked: dict[str, list[str]] = {}
 
     def ask(self, kind: ConcernKind, text: str) -> None:
         self.concerns[Concern(kind, text)] = None
@@ -32,3 +34,14 @@ class Remarks:
 
     def block(self, text: str) -> None:
         self.blockers[text] = None
+
+    def block_job(self, job_id: str, reason: str) -> None:
+        """Jobs with one reason share a sentence."""
+        ids = self._blocked.setdefault(reason, [])
+        self.blockers.pop(_said_of(ids, reason), None)
+        ids.append(job_id)
+        self.block(_said_of(ids, reason))
+
+
+def _said_of(ids: list[str], reason: str) -> str:
+    return f"{'Each of ' if len(ids) > 1 else ''}{listed(ids)} {reason}"

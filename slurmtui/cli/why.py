@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from slurmtui.session.session import Session
 
 _MOST_FLAGGED = 10  # Of each cluster.
+_NO_FAILURE = "nothing has failed"
 
 
 def parser() -> Parser:
@@ -203,7 +204,7 @@ def _of_run(row: "Row", picture: "Picture") -> dict[str, Any]:
 
     names = [name for job in row.warned for name in picture.run(job).warning_names]
     advice = ADVICE[names[0]] if names else "Nothing needs doing."
-    return _as_object(Finding("none", "nothing has failed")) | {"advice": advice}
+    return _as_object(Finding("none", _NO_FAILURE)) | {"advice": advice}
 
 
 def _of_group(group: "Group", picture: "Picture", uid: int) -> dict[str, Any]:
@@ -212,7 +213,8 @@ def _of_group(group: "Group", picture: "Picture", uid: int) -> dict[str, Any]:
     from slurmtui.model.ids import brief_ids
     from slurmtui.rows.wording import fate_words, remark
 
-    answer = _as_object(picture.finding(group.jobs[0]))
+    assert group.finding
+    answer = _as_object(group.finding)
     latest = [(job, picture.row_of(job).latest(job)) for job in group.jobs]
     if reruns := [later for job, later in latest if later is not job]:
         states = ", ".join(sorted({later.state for later in reruns}))
@@ -232,6 +234,9 @@ def _of_group(group: "Group", picture: "Picture", uid: int) -> dict[str, Any]:
 
 def _lines(answer: dict[str, Any]) -> list[str]:
     lines = [f"{answer['id']} {answer['name']}: {answer['state']}"] if "id" in answer else []
+    trouble = _trouble_lines(answer)
+    if trouble and answer["summary"] == _NO_FAILURE:
+        return [*lines, *trouble, f"  {answer['advice']}"]
     for each in answer.get("groups") or [answer]:
         tasks = f" in {each['count']:,}: {each['tasks']}" if "tasks" in each else ""
         lines.append(each["summary"] + ("" if each["cause"] == "none" else f" ({each['cause']})") + tasks)
@@ -245,7 +250,7 @@ def _lines(answer: dict[str, Any]) -> list[str]:
         if apart := each.get("sets_apart"):
             lines.append(f"  {apart[0].upper()}{apart[1:]}.")
         lines.append(f"  {each['advice']}")
-    lines += _trouble_lines(answer)
+    lines += trouble
     return lines + [f"{node} looks at fault: {why}" for node, why in answer.get("suspect_nodes", {}).items()]
 
 

@@ -39,8 +39,16 @@ def by_cause(jobs: Iterable[Job], picture: Picture) -> list[Group]:
     alike = defaultdict(list)
     for job in jobs:
         alike[picture.finding(job).likeness].append(job)
-    groups = [Group(likeness, tuple(own), picture.finding(own[0])) for likeness, own in alike.items()]
+    groups = [Group(likeness, tuple(own), _finding_of(own, picture)) for likeness, own in alike.items()]
     return sorted(groups, key=lambda group: -group.weight)
+
+
+def _finding_of(jobs: list[Job], picture: Picture) -> Finding:
+    """Alike failures may name different files or numbers, and then the first one's words are only an example."""
+    first = picture.finding(jobs[0])
+    if all(picture.finding(job).summary == first.summary for job in jobs):
+        return first
+    return first._replace(summary=f"e.g. {first.summary}")
 
 
 def groups_of(row: Row, picture: Picture) -> list[Group]:

@@ -24,4 +24,5 @@ def to_clipboard(ui: Dashboard, text: str) -> None:
     ui.app.copy_to_clipboard(text)
     if os.environ.get("TMUX"):
         ui.background(through_tmux)
-    ui.say(f"Copied {text[:200]}")
+    lines = len(text.splitlines())
+    ui.say(f"Copied {lines:,} lines." if lines > 1 else f"Copied {text[:200]}")

@@ -117,6 +117,11 @@ class Dashboard:
         return self.cluster.picture
 
     @property
+    def on_which_cluster(self) -> str:
+        """For the end of a question. Empty while there is only one cluster."""
+        return self.session.id_suffix.replace("@", " on ", 1)
+
+    @property
     def totals(self) -> Totals:
         each = (cluster.totals for cluster in self.clusters.values())
         return Totals(*map(sum, zip(*each, strict=True)))
@@ -234,10 +239,7 @@ class Dashboard:
     @property
     def lead(self) -> Job | None:
         """The one job or task that the Log pane shows."""
-        if self.tasks.row is None:
-            return None
-        job = self.tasks.jobs_at(self.tasks.cursor)[0]
-        return job.task(job.task_range[0]) if job.task_range else job
+        return self.tasks.lead
 
     # Work off the screen's thread
 
@@ -352,7 +354,7 @@ class Dashboard:
     def _follow(self) -> None:
         self.tasks.set_row(self.jobs.row, self._at_cursor.picture, self._at_cursor.siblings)
         if not self.inside:  # The groups reorder as causes come in, and Enter must land on the first.
-            self.tasks.go_to(0)
+            self.tasks.go_to_what_matters()
 
     def _draw_jobs(self) -> None:
         self.jobs.draw(self._at_cursor.picture, self._at_cursor.own(self.view))

@@ -59,8 +59,7 @@ def _ask(
     choices = {"y": (f"{verb.lower()} {counted(jobs)}", lambda: _carry_out(ui, change, jobs))}
     if chain:
         choices["a"] = (f"the whole chain, {counted([*jobs, *chain])}", lambda: _carry_out(ui, change, [*jobs, *chain]))
-    where = ui.session.id_suffix.replace("@", " on ", 1)
-    ui.dialog = Text(f"{verb} {counted(jobs)}{where}?", content, choices, widest=72)
+    ui.dialog = Text(f"{verb} {counted(jobs)}{ui.on_which_cluster}?", content, choices, widest=72)
 
 
 def _cancel_with_guards(session: Session, jobs: Sequence[Job]) -> str:

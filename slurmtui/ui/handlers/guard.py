@@ -11,14 +11,15 @@ from slurmtui.system.text import listed
 from slurmtui.ui.dashboard import Dashboard
 from slurmtui.ui.dialogs.busy import Busy
 from slurmtui.ui.dialogs.dialog import Text
+from slurmtui.ui.dialogs.job_lines import job_lines
 from slurmtui.ui.lines import Line, wrapped
 
 if TYPE_CHECKING:
     from slurmtui.session.session import Session
 
 _PROMISE = (
-    "A small Slurm job wakes when it ends, even after you log out. It reruns a node, GPU or network fault, "
-    "a preemption, or a lack of memory or time, each with its remedy."
+    "A small Slurm job waits for yours to end, even after you log out. It reruns yours after a node, GPU or network "
+    "fault, a preemption, or a lack of memory or time, each with its remedy."
 )
 
 
@@ -37,7 +38,7 @@ def guard(ui: Dashboard) -> None:
     bases = sorted({job.base for job in live})
     guards = [picture.saved.guards.by_base.get(base) for base in bases]
     if all(each and not lost_job(each, picture.by_key, picture.snapshot) for each in guards):
-        _ask_to_disarm(ui, bases)
+        _ask_to_disarm(ui, live, bases)
     else:
         _prepare(ui, jobs, resume=False)
 
@@ -54,7 +55,7 @@ def _carry_out(ui: Dashboard, change: Callable[[], str]) -> None:
     ui.background(work, ui.say)
 
 
-def _ask_to_disarm(ui: Dashboard, bases: Sequence[int]) -> None:
+def _ask_to_disarm(ui: Dashboard, jobs: Sequence[Job], bases: Sequence[int]) -> None:
     names = listed(list(map(str, bases)))
 
     def change() -> str:
@@ -64,10 +65,11 @@ def _ask_to_disarm(ui: Dashboard, bases: Sequence[int]) -> None:
         return f"No longer guarding {names}."
 
     def content(width: int) -> list[Line]:
-        return wrapped("It goes on, but is no longer rerun or reported after you log out.", "text", width)
+        words = "Your work goes on, but is no longer rerun or reported after you log out."
+        return [*job_lines([job for job in jobs if not job.ended], width), *wrapped(words, "muted", width)]
 
     choices = {"y": ("stop guarding", lambda: _carry_out(ui, change))}
-    ui.dialog = Text(f"Stop guarding {names}?", content, choices, widest=72)
+    ui.dialog = Text(f"Stop guarding {names}{ui.on_which_cluster}?", content, choices, widest=76)
 
 
 def _offer_here(session: "Session", jobs: Sequence[Job], resume: bool) -> _Offer:
@@ -120,4 +122,4 @@ def _question(ui: Dashboard, jobs: Sequence[Job], offer: _Offer, resume: bool) -
             lambda: _prepare(ui, jobs, not resume),
         ),
     }
-    return Text(f"Guard {offer.names}?", content, choices, widest=76)
+    return Text(f"Guard {offer.names}{ui.on_which_cluster}?", content, choices, widest=76)

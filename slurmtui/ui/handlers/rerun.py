@@ -83,14 +83,14 @@ class RerunInProgress:
         self._ui, self.targets, self._any_state, self._with_form = ui, targets, any_state, with_form
         self._copying = copying
         self.earlier = earlier  # Still counting down, while the user has moved on to the next failure.
-        self.notice = "Reading how it was submitted…"
+        self.notice = "" if with_form else "Getting ready…"
         self._stage: Literal["waiting", "going", "over"] = "waiting"
         self._hurried = False
         self._plan: Plan | None = None
         self._due = 0.0
         self.undo_depth = len(ui.undo)  # What is done after this is taken back before it.
         # What is typed for the form before it is there must not run as commands.
-        self._curtain = Busy(ui, "Copy" if copying else "Rerun", self.notice, self.drop)
+        self._curtain = Busy(ui, "Copy" if copying else "Rerun", "Reading how it was submitted…", self.drop)
         if with_form:
             self._curtain.open()
         else:

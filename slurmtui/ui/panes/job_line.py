@@ -1,15 +1,21 @@
 """Writing one row of the Jobs pane."""
 
+import re
+from functools import lru_cache
+
 from slurmtui.model.job import FAILURES, FINAL, Job
 from slurmtui.rows.columns import COLUMNS
 from slurmtui.rows.row import ENDED, Row
 from slurmtui.rows.run_wording import percent, shown_mark, shown_why, whole_parts, work_done
-from slurmtui.rows.wording import row_state
+from slurmtui.rows.wording import guard_words, row_state
 from slurmtui.ui.cluster_view import ClusterView
 from slurmtui.ui.lines import Line, Span, bar, cell, width_of
 from slurmtui.ui.panes.job_columns import BAR, gap
 
 _SHORTEST_NAME = 5
+_PARAMETER_NAME = re.compile(r"(?<!\S)[^\s=]+(?==)")
+_SHORTEST_PARAMETER_NAME = 4
+_LONGEST_LABEL = 120
 
 
 class JobLines:
@@ -83,8 +89,20 @@ class JobLines:
     def _last_line(self, row: Row) -> str:
         return next(filter(None, (self._picture.run(job).last_line for job in running_jobs(row))), "")
 
+    def _with_room_for_guard(self, row: Row, text: str, room: int) -> str:
+        """That a pipeline is guarded matters more than how many stages it has."""
+        assert row.pipeline
+        guard, where = guard_words(row, self._picture), row.pipeline.where
+        if not (guard and row.pipeline.stage):
+            return text
+        if len(f"{where} · {guard}") > room:
+            text = text.replace(where, f"stage {row.pipeline.stage}", 1)
+        return whole_parts(text, room)
+
     def _why(self, row: Row, memory_warning: str, room: int) -> list[Span]:
         text, role = shown_why(row, self._picture, self._now)
+        if row.pipeline and not row.flagged:
+            text = self._with_room_for_guard(row, text, room)
         if self._is_stale:
             text = f"stale · {text}"
         if memory_warning:
@@ -100,13 +118,46 @@ def _named(name: str, label: str, room: int, role: str) -> list[Span]:
     """The name is shortened before the parameters, since only they tell siblings apart."""
     if not label:
         return [(cell(name, room), role)]
-    while len(label) > room - _SHORTEST_NAME - 1 and " " in label.removesuffix(" …"):
-        label = label.removesuffix(" …").rpartition(" ")[0] + " …"
+    label = fitted_label(label, room - _SHORTEST_NAME - 1)
     for_name = min(width_of([(name, role)]), max(_SHORTEST_NAME, room - len(label) - 1), room)
     return [
         (cell(name, for_name), role),
         (cell(f" {label}", room - for_name), "muted" if role == "muted" else "accent"),
     ]
+
+
+@lru_cache(maxsize=512)
+def fitted_label(label: str, room: int) -> str:
+    """Parameters lose the ends of their names before any loses its value, which is what differs."""
+    if len(label) > _LONGEST_LABEL:  # Each try goes through all of it, and there may be hundreds of parameters.
+        label = label[:_LONGEST_LABEL].rsplit(" ", 1)[0] + " …"
+    while True:
+        if shortened := _with_shorter_names(label, room):
+            return shortened
+        rest = label.removesuffix(" …").rpartition(" ")[0]
+        if not rest:
+            return label
+        label = f"{rest} …"
+
+
+def _with_shorter_names(label: str, room: int) -> str:
+    """Empty if the label cannot fit while its names stay apart."""
+    if len(label) <= room:
+        return label
+    names = set(_PARAMETER_NAME.findall(label))
+    longest = min(room, max(map(len, names), default=0))
+    for most in range(longest, _SHORTEST_PARAMETER_NAME - 1, -1):
+        short = {name: name if len(name) <= most else name[: most - 1] + "…" for name in names}
+        if len(set(short.values())) < len(names):
+            break
+        shortened = _renamed(label, short)
+        if len(shortened) <= room:
+            return shortened
+    return ""
+
+
+def _renamed(label: str, names: dict[str, str]) -> str:
+    return _PARAMETER_NAME.sub(lambda found: names[found[0]], label)
 
 
 def running_jobs(row: Row) -> list[Job]:

@@ -89,7 +89,7 @@ class NodesPane(ListPane):
         if self._picture.snapshot.node_table.error and self._picture.snapshot.nodes:
             scope.append(("· stale ", "warning"))
         held = resources(job.tres._replace(nodes=0)) if job and job.node_list else ""
-        foot = [(f" {'holds' if job and job.running else 'held'} {held} ", "muted")] if held else []
+        foot = [(f" {'has' if job and job.running else 'had'} {held} ", "muted")] if held else []
         self.frame("Nodes", scope, self.listing(head, self.active), foot)
 
     def item(self, index: int, width: int) -> list[Line]:
@@ -114,5 +114,6 @@ class NodesPane(ListPane):
         if node and node.reason:
             lines += wrapped(f'"{node.reason}"', "warning", width, "  ")[:2]
         if node and (self._roomy or (self.active and index == self.cursor)):
-            lines.append([(f"  {node_load(node)}", "muted")])
+            load = f"  {node_load(node)}"
+            lines.append([(f"{load} used" if len(f"{load} used") <= width else load, "muted")])
         return lines

@@ -67,9 +67,25 @@ class TasksPane(ListPane):
             return
         self.groups, self._group_ids, self._typical = groups_of(row, picture), {}, typical_time(row)
         self._starts = list(accumulate((job.weight for job in row.jobs), initial=0))
-        self.count = len(self.groups) + self._starts[-1]
+        # Where each stage is one job, the jobs would only repeat the stages.
+        only_stages = row.pipeline and all(group.weight == 1 for group in self.groups if group.stage)
+        self.count = len(self.groups) + (0 if only_stages else self._starts[-1])
         if selected:
             self.go_to(self._find(selected[0], group))
+
+    def go_to_what_matters(self) -> None:
+        """The first group, or in a pipeline with no failure, the stage that holds up the rest."""
+        stage = self.row.pipeline.stage if self.row and self.row.pipeline else 0
+        self.go_to(next((at for at, group in enumerate(self.groups) if group.stage in (0, stage)), 0))
+
+    @property
+    def lead(self) -> Job | None:
+        """The one job or task that stands for what is under the cursor."""
+        if self.row is None:
+            return None
+        is_stage = self.cursor < len(self.groups) and self.groups[self.cursor].stage
+        job = _holding_up(self.groups[self.cursor], self.row) if is_stage else self.jobs_at(self.cursor)[0]
+        return job.task(job.task_range[0]) if job.task_range else job
 
     def _find(self, job: Job, group: str | None) -> int:
         """Where a task or a group is now. A group that was renamed, or has gone, is followed by its first task."""
@@ -113,7 +129,8 @@ class TasksPane(ListPane):
         flagged = {job.attempt for job in self.row.flagged}
         tasks = zip(self.row.jobs, self._starts, strict=False)
         groups = [at for at, group in enumerate(self.groups) if group.jobs[0].attempt in flagged]
-        return groups + [len(self.groups) + start for job, start in tasks if job.attempt in flagged]
+        singles = (len(self.groups) + start for job, start in tasks if job.attempt in flagged)
+        return groups + [at for at in singles if at < self.count]
 
     def draw(self, now: float, pointed: bool) -> None:
         self._now = now
@@ -126,6 +143,8 @@ class TasksPane(ListPane):
             self._text = self._one_job(row, width - 2)
             self.count = len(self._text)
             self.go_to(self.cursor)
+            if label := self._siblings.label(row.jobs):  # Its row may have room for only a part of this.
+                scope.append((f"{label} ", "muted"))
             self.frame("Job", scope, self.listing([], pointed and self.count > height))
             return
         if self._mapped_for != (current := (width, height, int(now // 60))):
@@ -191,12 +210,12 @@ class TasksPane(ListPane):
         return [[*line, (why, why_role)]]
 
     def _stage(self, group: Group, row: Row) -> Line:
-        job = next((job for job in group.jobs if outcome(row.latest(job)) != "COMPLETED"), group.jobs[0])
+        job = _holding_up(group, row)
         mark, role = task_mark(job, row, self._picture)
         why, why_role = task_why(job, row, self._picture, self._now)
         names = listed(list(dict.fromkeys(each.name for each in group.jobs)), 1)
-        count = f" ×{group.weight:,}" if group.weight > 1 else ""
-        return [(f"{mark} ", role), (f"{group.stage}. {names}{count}  ", "text"), (why, why_role)]
+        which = f"×{group.weight:,}" if group.weight > 1 else job.id
+        return [(f"{mark} ", role), (f"{group.stage}. {names} {which}  ", "text"), (why, why_role)]
 
     def _group(self, group: Group, row: Row, width: int) -> Line:
         job = group.jobs[0]
@@ -233,6 +252,10 @@ class TasksPane(ListPane):
             return lines
         steps = [_step_line(step, width) for step in self.steps]
         return [*(steps or [[("Slurm shows no steps for it.", "muted")]]), *lines]
+
+
+def _holding_up(stage: Group, row: Row) -> Job:
+    return next((job for job in stage.jobs if outcome(row.latest(job)) != "COMPLETED"), stage.jobs[0])
 
 
 def _successors(group: Group, row: Row) -> str:

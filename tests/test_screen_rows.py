@@ -1,0 +1,161 @@
+"""What rows, panes and questions say when there is little room, and what the same words are in the commands."""
+
+import asyncio
+import re
+
+import pytest
+
+from slurmtui.causes.finding import Finding
+from slurmtui.rerun.plan.remarks import Remarks
+from slurmtui.rows.groups import by_cause
+from slurmtui.store.guards import Guard
+from slurmtui.ui.clipboard import to_clipboard
+from slurmtui.ui.lines import width_of
+from slurmtui.ui.panes.job_line import JobLines, fitted_label
+from tests.test_keys import NOW, dashboard, soon
+from tests.test_rows import draw, ended
+from tests.test_screen_clusters import go_to, shown, two_clusters
+
+
+async def sees(ui, pattern):
+    for _ in range(1200):
+        if re.search(pattern, shown(ui)):
+            return
+        await asyncio.sleep(0.05)
+    raise AssertionError(f"{pattern} is not in\n{shown(ui)}")
+
+
+def go_to_pipeline(ui):
+    ui.jobs.follows_newest = False
+    ui.jobs.go_to([row.shown_name for row in ui.jobs.rows].index("finetune → eval"))
+    ui.draw()
+
+
+def guard(ui, *bases):
+    armed = Guard({str(base): "" for base in bases}, bases, NOW, retry=3, submitted=NOW)
+    ui.session.store.save("guards", {"1": armed})
+    ui.polling.poll_now()
+
+
+@pytest.mark.parametrize(
+    ("label", "room", "fitted"),
+    [
+        ("lr=0.1 batch-size=512", 21, "lr=0.1 batch-size=512"),
+        ("lr=0.1 batch-size=512", 16, "lr=0.1 batc…=512"),
+        ("lr=0.1 batch-size=512", 12, "lr=0.1 …"),
+        ("learning_rate=0.001", 12, "learn…=0.001"),
+        ("dropout_a=1 dropout_b=2", 16, "dropout_a=1 …"),
+        ("name=a b seed=1", 4, "name=a …"),
+        (" ".join(f"p{number}=1" for number in range(200)), 12, "p0=1 p1=1 …"),
+    ],
+)
+def test_parameters_lose_their_names_before_their_values(label, room, fitted):
+    assert fitted_label(label, room) == fitted
+
+
+def test_a_group_gives_words_that_not_all_its_jobs_share_as_an_example():
+    jobs = [ended(base) for base in (1, 2, 3)]
+    files = "shard_1.json", "shard_1.json", "shard_3.json"
+    findings = {job.attempt: Finding("missing-file", f"missing {file}") for job, file in zip(jobs, files, strict=True)}
+    picture = draw(*jobs, findings=findings)._replace(findings=findings)
+    assert [group.finding.summary for group in by_cause(jobs[:2], picture)] == ["missing shard_1.json"]
+    assert [group.finding.summary for group in by_cause(jobs, picture)] == ["e.g. missing shard_1.json"]
+
+
+def test_jobs_that_are_blocked_alike_share_a_sentence():
+    say = Remarks()
+    for job_id, reason in (("1", "has no bs."), ("2", "has no lr."), ("3", "has no bs.")):
+        say.block_job(job_id, reason)
+    assert sorted(say.blockers) == ["2 has no lr.", "Each of 1, 3 has no bs."]
+
+
+def test_a_pipeline_shows_the_stage_that_runs_and_lists_each_job_once(tmp_path):
+    async def run():
+        async with dashboard(tmp_path) as ui:
+            await sees(ui, "finetune → eval")
+            go_to_pipeline(ui)
+            row = ui.jobs.row
+            assert (ui.tasks.count, ui.lead.base) == (2, 4820)
+            await sees(ui, r"1\. finetune 4820 .*\n.*2\. eval 4821")
+            ui.tasks.set_row(row._replace(pipeline=row.pipeline._replace(stage=2)), ui.picture, ui.cluster.siblings)
+            ui.tasks.go_to_what_matters()
+            assert ui.lead.base == 4821
+
+    asyncio.run(run())
+
+
+def test_a_guarded_pipeline_says_so_in_the_narrowest_column(tmp_path):
+    async def run():
+        async with dashboard(tmp_path) as ui:
+            guard(ui, 4820, 4821)
+            await sees(ui, "finetune → eval.* guarded")
+            go_to_pipeline(ui)
+            for room, words in ((17, "stage 1 · guarded"), (22, "stage 1 of 2 · guarded")):
+                for state in ("RUNNING", "PENDING"):
+                    why = JobLines(ui.cluster, {"why": room}).line(ui.jobs.row._replace(state=state))[2]
+                    assert (why[0], width_of([why])) == (words, room)
+
+    asyncio.run(run())
+
+
+def test_the_question_to_stop_guarding_names_the_job_and_its_cluster(tmp_path):
+    async def run():
+        async with two_clusters(tmp_path) as ui:
+            go_to(ui, "4813@west")
+            guard(ui, 4813)
+            await soon(lambda: ui.picture.saved.guards.active)
+            ui.key("A")
+            await sees(ui, r"Stop guarding 4813 on west\?.*\n.*4813  train  \(running\)")
+
+    asyncio.run(run())
+
+
+def test_the_panes_below_a_job_give_its_parameters_and_what_is_used(tmp_path):
+    async def run():
+        async with dashboard(tmp_path) as ui:
+            await sees(ui, "4813")
+            go_to(ui, "4813")
+            await sees(ui, r"Job · 4813 train lr=0\.1 bs=64")
+            ui.key("3")
+            ui.key("z")
+            await sees(ui, r"(?s)/512G used.* has 8 CPUs")
+            to_clipboard(ui, "one\ntwo")
+            await sees(ui, "Copied 2 lines.")
+
+    asyncio.run(run())
+
+
+def test_a_wait_for_the_form_is_told_once(tmp_path):
+    async def run():
+        async with dashboard(tmp_path) as ui:
+            await sees(ui, "3 causes")
+            ui.background = lambda *_: None
+            ui.key("R")
+            await sees(ui, "Reading how")
+            assert shown(ui).count("Reading how") == 1
+
+    asyncio.run(run())
+
+
+def test_r_remarks_on_an_unchanged_rerun_after_gpu_memory_ran_out(tmp_path):
+    async def run():
+        async with dashboard(tmp_path) as ui:
+            await sees(ui, "3 causes")
+            go_to(ui, "4812")
+            ui.key("enter")
+            await sees(ui, "▸✗ +3 GPU out of memory")
+            ui.key("r")
+            await sees(ui, r"(?s)u undo.*GPU\s+memory\s+again")
+
+    asyncio.run(run())
+
+
+def test_why_leads_with_the_trouble_of_a_run_that_has_not_failed(me):
+    lines = me.slurmtui("why", "4815", "--demo").stdout.splitlines()
+    assert lines[1].startswith("4815 is in trouble: loss is NaN")
+    assert lines[2].startswith("  The run has diverged")
+
+
+def test_a_refused_repeat_names_the_options_that_change_it(me):
+    refused = me.slurmtui("resubmit", "4790", "--demo", check=False)
+    assert "change it with --time" in refused.stderr

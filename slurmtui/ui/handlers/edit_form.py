@@ -13,9 +13,9 @@ from slurmtui.rows.pending import why_waiting
 from slurmtui.rows.summary import resources
 from slurmtui.system.errors import BadInput, SlurmtuiError
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.dialogs.busy import Busy
 from slurmtui.ui.dialogs.form import Field, Form
 from slurmtui.ui.dialogs.job_lines import job_lines
+from slurmtui.ui.handlers.busy import Busy
 from slurmtui.ui.lines import Line, wrapped
 
 _MOST_NAMED = 4

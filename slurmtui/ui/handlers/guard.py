@@ -9,9 +9,9 @@ from slurmtui.rows.guards import lost_job
 from slurmtui.system.errors import Refused, SlurmtuiError
 from slurmtui.system.text import listed
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.dialogs.busy import Busy
 from slurmtui.ui.dialogs.dialog import Text
 from slurmtui.ui.dialogs.job_lines import job_lines
+from slurmtui.ui.handlers.busy import Busy
 from slurmtui.ui.lines import Line, wrapped
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from slurmtui.system.process import outside_any_job
 from slurmtui.system.text import clean
 from slurmtui.ui.clipboard import to_clipboard
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.dialogs.busy import Busy
+from slurmtui.ui.handlers.busy import Busy
 
 _TAKE_A_LINE_NUMBER = ("less", "more", "vi", "vim", "nvim", "view", "nano", "emacs", "micro", "kak")
 

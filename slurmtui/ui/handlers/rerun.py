@@ -18,8 +18,8 @@ from slurmtui.rows.arrange import named_rows
 from slurmtui.rows.picture import Picture
 from slurmtui.system.errors import Refused, SlurmtuiError
 from slurmtui.ui.dashboard import Dashboard, PendingRerun
-from slurmtui.ui.dialogs.busy import Busy
 from slurmtui.ui.dialogs.rerun_form import RerunForm
+from slurmtui.ui.handlers.busy import Busy
 from slurmtui.ui.handlers.control import ask_to_cancel
 from slurmtui.ui.key_reader import Pasted
 from slurmtui.work.environment import describe

@@ -6,8 +6,8 @@ from slurmtui.settings.places import theme_files
 from slurmtui.settings.theme import Theme, load_theme, save_choice
 from slurmtui.system.errors import BadInput
 from slurmtui.ui.dashboard import Dashboard
-from slurmtui.ui.dialogs.busy import Busy
 from slurmtui.ui.dialogs.dialog import Chooser
+from slurmtui.ui.handlers.busy import Busy
 
 if TYPE_CHECKING:
     from slurmtui.ui.app import SlurmtuiApp

@@ -15,7 +15,6 @@ from slurmtui.cli.arguments import id_text, look_after, open_session, send_old_m
 from slurmtui.model.ids import JobRef, parse_refs
 from slurmtui.settings.load import load_settings
 from slurmtui.slurm.runner import Runner, locate
-from slurmtui.slurm.site_clusters import in_use, read_clusters
 from slurmtui.system.errors import BadInput, LinkDown, SlurmtuiError, SlurmUnavailable
 from slurmtui.system.files import Files, is_folder
 from slurmtui.system.local_files import LOCAL
@@ -167,6 +166,8 @@ class _Clusters:
         if names is None:
             return [self._add(self._own_session(files))]
         if "all" in map(str.lower, names):
+            from slurmtui.slurm.site_clusters import in_use
+
             names = in_use(Runner(files.machine), self._site_clusters(files)) or [self._own_session(files).cluster_name]
         return list(dict.fromkeys(self._open_named(files, name) for name in names))
 
@@ -190,6 +191,8 @@ class _Clusters:
 
     def _site_clusters(self, files: Files) -> dict[str, bool]:
         if files not in self._sites:
+            from slurmtui.slurm.site_clusters import read_clusters
+
             self._sites[files] = read_clusters(Runner(files.machine))
         return self._sites[files]
 

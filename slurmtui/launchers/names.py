@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 from slurmtui.logs.launchers import LAUNCHERS, Naming
 from slurmtui.model.job import Job
 from slurmtui.system.text import listed
 
 _MOST_COMPARED = 100
+_NAMINGS = [launcher.naming for launcher in LAUNCHERS if launcher.naming]
+_GENERATED = re.compile("|".join(naming.generated for naming in _NAMINGS))
 
 
 def own_name(job: Job) -> str:
@@ -56,7 +57,7 @@ def has_wildcards_in_name(job: Job) -> bool:
     return bool(naming and naming.has_wildcards and own_name(job) != job.name)
 
 
-@lru_cache(maxsize=4096)
 def _naming_for(name: str) -> Naming | None:
-    namings = (launcher.naming for launcher in LAUNCHERS if launcher.naming)
-    return next((naming for naming in namings if re.search(naming.generated, name)), None)
+    if not _GENERATED.search(name):  # One search, since a filter asks this of every row.
+        return None
+    return next(naming for naming in _NAMINGS if re.search(naming.generated, name))

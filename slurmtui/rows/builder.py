@@ -18,7 +18,6 @@ from slurmtui.store.guards import is_guard_job
 from slurmtui.system.workers import let_keys_through
 from slurmtui.work.record import Work
 
-_ROWS_BETWEEN_PAUSES = 200
 _MOST_WORKS_FOR_SUSPECTS = 500
 
 
@@ -143,7 +142,7 @@ class RowBuilder:
         old_jobs, old_extra = self._sources
         self._sources, self._deaths = (jobs, extra), deaths
         with_deaths = set(deaths.values())
-        for count, (base, _) in enumerate(groupby(sorted(changed)), start=1):
+        for base, _ in groupby(sorted(changed)):
             self._weighed = None
             if before := old_jobs.get(base) or old_extra.get(base):
                 for row in rows_of(before):
@@ -153,8 +152,7 @@ class RowBuilder:
                     records = tuple(_with_death(job, deaths) for job in records)
                 for row in rows_of(records):
                     self._add(row)
-            if count % _ROWS_BETWEEN_PAUSES == 0:
-                let_keys_through()
+            let_keys_through()
 
     def _add(self, row: Row) -> None:
         unsure = [job for job in row.jobs if job.state != "COMPLETED" or job.died]

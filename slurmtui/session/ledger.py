@@ -6,6 +6,7 @@ from typing import Any
 from slurmtui.model.job import UNKNOWN, Attempt, Job
 from slurmtui.model.snapshot import Records
 from slurmtui.session.resizes import Resizes
+from slurmtui.system.workers import let_keys_through
 
 
 class Ledger:
@@ -77,6 +78,7 @@ class Ledger:
             if "?" in f"{found[0].name}{found[0].work_dir}{found[0].stdout}{found[0].stderr}":
                 self.garbled.add(base)
             self._put(base, records.values())
+            let_keys_through()
 
     def correct(self, corrections: Mapping[Job, Mapping[str, Any]]) -> None:
         for job, fields in corrections.items():

@@ -9,7 +9,7 @@ from slurmtui.model import hostlist
 from slurmtui.model.cluster import JobForgotten, NodesUnavailable, Pin, Sbatch, StoredEnvironment
 from slurmtui.model.job import GpuUse, Job, Step
 from slurmtui.model.site import CommandRun, Limits, Neighbour, Node, Partition, Reservation, Site, Trial
-from slurmtui.slurm import job_details, queue, site, steps
+from slurmtui.slurm import queue, site
 from slurmtui.slurm.accounting import Accounting
 from slurmtui.slurm.fields import in_batches
 from slurmtui.slurm.runner import Extras, Runner
@@ -110,19 +110,25 @@ class SlurmCluster:
         return queue.read_neighbours(self._runner, node)
 
     def steps(self, job_ids: Sequence[str]) -> list[Step]:
-        return steps.read_steps(self._runner, self.uid, job_ids)
+        from slurmtui.slurm.steps import read_steps
+
+        return read_steps(self._runner, self.uid, job_ids)
 
     def usage(self, job: Job) -> list[Step]:
-        return steps.read_usage(self._runner, job)
+        from slurmtui.slurm.steps import read_usage
+
+        return read_usage(self._runner, job)
 
     def gpu_usage(self, job: Job, node: str) -> list[GpuUse]:
+        from slurmtui.slurm.job_details import parse_gpu_use
+
         query = (
             "nvidia-smi",
             "--query-gpu=index,name,utilization.gpu,memory.used,memory.total",
             "--format=csv,noheader",
         )
         lines = self._runner.text((*_step_on(job, node), *query), Extras(changes_jobs=True)).splitlines()
-        return [job_details.parse_gpu_use(line) for line in lines]
+        return [parse_gpu_use(line) for line in lines]
 
     def thread_states(self, job: Job, node: str) -> list[str]:
         output = self._runner.text((*_step_on(job, node), "sh", "-c", _SAMPLE_THREADS), Extras(changes_jobs=True))
@@ -135,11 +141,15 @@ class SlurmCluster:
         return self._accounting.raw_record(job)
 
     def throttle(self, job: Job) -> int | None:
-        return job_details.parse_throttle(self.raw_record(job))
+        from slurmtui.slurm.job_details import parse_throttle
+
+        return parse_throttle(self.raw_record(job))
 
     def resizing_fields(self, job: Job, cpus: int | None, gpus: int | None) -> dict[str, str]:
+        from slurmtui.slurm.job_details import cpu_fields, gpu_fields
+
         record = self.raw_record(job)
-        return job_details.cpu_fields(record, cpus) | job_details.gpu_fields(record, gpus)
+        return cpu_fields(record, cpus) | gpu_fields(record, gpus)
 
     def script(self, job: Job) -> bytes | None:
         # The later parts of a heterogeneous job have only a stand-in script.
@@ -155,8 +165,10 @@ class SlurmCluster:
         return os.fsencode(found[0]) if found else None
 
     def environment(self, job: Job) -> StoredEnvironment | None:
+        from slurmtui.slurm.job_details import parse_environment
+
         stored = self._stored(job, "--env-vars") if self.site().stores_environments else ""
-        return job_details.parse_environment(stored) if "=" in stored else None
+        return parse_environment(stored) if "=" in stored else None
 
     def _stored(self, job: Job, option: str) -> str:
         # The bare id of an array or a heterogeneous job gives a record for each part. A script may quote a header.

@@ -17,7 +17,7 @@ Record = TypeVar("Record")
 # Names and paths come out raw, newlines and all, so fields end with a token that no job can foresee.
 TOKEN = f"~{os.urandom(4).hex()}~"
 _NOTHING = frozenset({"", "N/A", "n/a", "(null)", "None", "none", "Unknown", "None assigned"})
-_ROWS_BETWEEN_PAUSES = 250
+_ROWS_BETWEEN_PAUSES = 100
 # A counter that was never set, or has gone below zero, prints as 2**64 or near it: in bytes, or as millions of days.
 _UNSET = re.compile(r"[0-9]{16}|[0-9]{6,}-")
 

@@ -50,6 +50,7 @@ class Queue:
         self._uid = uid
         self._unmerged: set[Job] = set()  # Ranges that hid nothing, so that a poll with no news is one call.
         self._changes = 0
+        self._last_answer: dict[str, tuple[int, Job]] = {}  # Most rows are the same as in the last poll.
 
     def read(self, base: int | None) -> list[Job]:
         which = f"--user={self._uid}" if base is None else f"--jobs={base}"
@@ -71,7 +72,15 @@ class Queue:
         # Some sites cache squeue's answers by its arguments. After a change of ours the question is a new one, since
         # its rows end in another number, which the parser passes over.
         columns = output_format(_FIELDS) + str(self._changes or "")
-        rows = _ask(self._runner, (*which, "-O", columns), len(_FIELDS), _parse_job)
+        answer: dict[str, tuple[int, Job]] = {}
+
+        def parse(row: Sequence[str]) -> tuple[int, Job]:
+            line = "\0".join(row)
+            answer[line] = self._last_answer.get(line) or _parse_job(row)
+            return answer[line]
+
+        rows = _ask(self._runner, (*which, "-O", columns), len(_FIELDS), parse)
+        self._last_answer = answer
         return [job for owner, job in rows if owner == self._uid]
 
     def _unmerge(self, jobs: list[Job], bases: set[int], which: str) -> list[Job]:

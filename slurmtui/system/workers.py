@@ -15,17 +15,26 @@ _KEPT_FOR_POLLS = 4  # On top of those, so that no file system can stop the job 
 _IDLE_FOR = 20
 _FOR_FAR_FILES = 48
 _AFTER_A_DROP = 5
+_FOR_A_KEY = 0.01
 _SHORT_FOR = 120  # Seconds for which the pool stays small after the system has refused a thread or a process.
 
 Result = TypeVar("Result")
 
 screen_is_up = threading.Event()
+_keys_until = 0.0
 
 
-def let_keys_through(seconds: float = 0.0002) -> None:
-    """Call it often in long work. Otherwise keys lag by 50 ms, as the screen's thread waits for the interpreter."""
-    if screen_is_up.is_set():
-        time.sleep(seconds)
+def make_way_for_a_key() -> None:
+    """Have long work pause while the key is answered. Only one thread runs at a time, and a key needs three."""
+    global _keys_until
+    _keys_until = time.monotonic() + _FOR_A_KEY
+
+
+def let_keys_through(seconds: float = 0) -> None:
+    """Call it every millisecond or so in long work. Under a screen it pauses, for `seconds` at least."""
+    pause = max(seconds, _keys_until - time.monotonic())
+    if pause > 0 and screen_is_up.is_set():
+        time.sleep(pause)
 
 
 class Task:

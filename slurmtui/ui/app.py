@@ -42,6 +42,7 @@ class SlurmtuiApp(App[None]):
         if not terminal_is_utf8():
             self._filters.append(AsciiGlyphs())
         self.animation_level = "none"
+        self._disable_tooltips = self._disable_notifications = True  # Or Textual mounts and styles a widget for each.
         # Sixteen colours turn the other themes' yellow red and their red magenta.
         few_colours = no_colour or self.console.color_system in (None, "standard")
         if few_colours and theme.background.startswith("#"):
@@ -50,6 +51,7 @@ class SlurmtuiApp(App[None]):
         self.dashboard.theme_name = theme_name
         self._title_shown = ""
         self._picture_due = False
+        self._history_frozen = 0.0
         self._shows_cursor = False
         self._pressed: Canvas | None = None  # Where the mouse's button last went down.
 
@@ -170,6 +172,10 @@ class SlurmtuiApp(App[None]):
     def _take_picture(self) -> None:
         self._picture_due = False
         self.dashboard.take_picture()
+        history = sum(cluster.picture.snapshot.history for cluster in self.dashboard.clusters.values())
+        if history > self._history_frozen:
+            self._history_frozen = history
+            gc.freeze()  # Or a collection stops the keys for 40 ms to go through 50,000 records, which form no cycles.
         flagged = self.dashboard.totals.flagged
         title = f"({flagged:,}) slurmtui" if flagged else "slurmtui"
         if title != self._title_shown and self._driver and not self.is_headless:

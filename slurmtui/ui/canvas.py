@@ -64,6 +64,15 @@ class Canvas(Widget):
         if changed := [Region(0, y, width, 1) for y, (old, new) in pairs if old != new]:
             self.refresh(*changed)
 
-    def render_line(self, y: int) -> Strip:
-        line = self._lines[y] if y < len(self._lines) else []
-        return Strip([Segment(text, self.palette.style(role)) for text, role in line if text])
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual's own would apply borders, padding and tints that no canvas has, and keep a copy of each line."""
+        filters, background = self.get_line_filters(), self.background_colors[1]
+        strips = []
+        for y in crop.line_range:
+            line = self._lines[y] if y < len(self._lines) else []
+            segments = [Segment(text, self.palette.style(role)) for text, role in line if text]
+            segments = Segment.adjust_line_length(segments, crop.right, self.palette.style("text"))
+            for each in filters:
+                segments = each.apply(segments, background)
+            strips.append(Strip(segments, crop.right).crop(crop.x))
+        return strips

@@ -12,6 +12,8 @@ from textual._xterm_parser import XTermParser
 from textual.events import Key, Paste
 from textual.message import Message
 
+from slurmtui.system.workers import make_way_for_a_key
+
 MAX_TEXT = 100_000
 # Alt with a key, as a shell reads it, and as macOS sends Option with an arrow.
 WITH_ALT = {"b": "ctrl+left", "f": "ctrl+right", "d": "ctrl+delete", "\x7f": "ctrl+w"}
@@ -60,6 +62,7 @@ class KeyReader:
         self._pasted: str | None = None
 
     def feed(self, data: str) -> Iterator[Message]:
+        make_way_for_a_key()
         self._heard = monotonic()
         at = 0
         while at < len(data):

@@ -29,15 +29,18 @@ class Pen(NamedTuple):
     space: str = "49"  # The same for pens whose spaces look the same.
 
 
-Cell = tuple[str, Pen]
-_UNKNOWN: Cell = "", Pen()
+class Cells(NamedTuple):
+    """A stretch of a row, with a pen for each character."""
+
+    text: str = ""
+    pens: tuple[Pen, ...] = ()
 
 
 class Painter:
     """Keeps a copy of what the terminal shows."""
 
     def __init__(self) -> None:
-        self._rows: dict[int, list[Cell]] = defaultdict(list)
+        self._rows: dict[int, Cells] = defaultdict(Cells)
         self._pen = Pen()
 
     def forget(self) -> None:
@@ -52,27 +55,32 @@ class Painter:
         return output
 
     def _strip(self, left: int, y: int, strip: Strip, colours: ColorSystem) -> str:
-        cells: list[Cell] = []
+        pens: list[Pen] = []
         for text, style, _ in strip:
-            pen = _pen(style, colours)
-            cells += [(character, pen) for character in text]
-        row, right = self._rows[y], left + strip.cell_length
-        row += [_UNKNOWN] * (right - len(row))
-        if not all(map(_takes_one_cell, set(strip.text))):
+            pens += [_pen(style, colours)] * len(text)
+        cells = Cells(strip.text, tuple(pens))
+        if not all(map(_takes_one_cell, set(cells.text))):
             # Terminals disagree on where wide characters and accents end, so no part of these is skipped.
-            row[left:right] = [_UNKNOWN] * strip.cell_length
-            return f"\x1b[{y + 1};{left + 1}H{self._write(cells)}"
-        shown, row[left:right] = row[left:right], cells
+            self._replace(left, y, _unknown(strip.cell_length))
+            return f"\x1b[{y + 1};{left + 1}H{self._write(*cells)}"
         output, at = "", None
-        for start, end in _changes(shown, cells):
+        for start, end in _changes(self._replace(left, y, cells), cells):
             output += f"\x1b[{y + 1};{left + start + 1}H" if at is None else f"\x1b[{start - at}C"
-            output += self._write(cells[start:end])
+            output += self._write(cells.text[start:end], cells.pens[start:end])
             at = end
         return output
 
-    def _write(self, cells: list[Cell]) -> str:
+    def _replace(self, left: int, y: int, cells: Cells) -> Cells:
+        """Return what was there."""
+        row, right = self._rows[y], left + len(cells.text)
+        missing = _unknown(right - len(row.text))
+        text, pens = row.text + missing.text, row.pens + missing.pens
+        self._rows[y] = Cells(text[:left] + cells.text + text[right:], pens[:left] + cells.pens + pens[right:])
+        return Cells(text[left:right], pens[left:right])
+
+    def _write(self, text: str, pens: tuple[Pen, ...]) -> str:
         output = []
-        for character, pen in cells:
+        for character, pen in zip(text, pens, strict=True):
             if pen is not self._pen and not (character == " " and pen.space == self._pen.space):
                 output.append(_switch(self._pen, pen))
                 self._pen = pen
@@ -80,11 +88,15 @@ class Painter:
         return "".join(output)
 
 
-def _changes(old: list[Cell], new: list[Cell]) -> Iterator[tuple[int, int]]:
+def _unknown(count: int) -> Cells:
+    return Cells("\0" * count, (Pen(),) * count)
+
+
+def _changes(old: Cells, new: Cells) -> Iterator[tuple[int, int]]:
     """The start and end of each stretch that looks different."""
     start = end = 0
-    for x, (was, now) in enumerate(zip(old, new, strict=True)):
-        if was == now or (was[0] == now[0] == " " and was[1].space == now[1].space):
+    for x, (was, old_pen, now, new_pen) in enumerate(zip(*old, *new, strict=True)):
+        if was == now and (old_pen == new_pen or (now == " " and old_pen.space == new_pen.space)):
             continue
         if not end:
             start = x

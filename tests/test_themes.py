@@ -32,10 +32,10 @@ def wait_for_background(screen, colour):
 
 
 def test_each_shipped_file_is_valid_complete_and_legible():
-    assert list(theme_files()) == ["colour-blind", "dark", "high-contrast", "light", "terminal"]
+    assert list(theme_files()) == ["dark", "colour-blind", "high-contrast", "light", "terminal"]
     for name, path in theme_files().items():
-        theme = Theme(**read_theme(path))
-        assert theme == load_theme(name)
+        theme = load_theme(name)
+        assert theme._asdict() == (read_theme(path) if path else Theme()._asdict())
         for role in TEXT_ROLES if name != "terminal" else ():
             worst = min(contrast(getattr(theme, role), behind) for behind in (theme.background, theme.cursor))
             assert worst >= (7 if name == "high-contrast" else 4.5), (name, role)

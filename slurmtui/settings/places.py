@@ -21,8 +21,9 @@ def settings_files() -> list[str]:
 
 
 def theme_files() -> dict[str, str]:
+    """By name. The default needs no file."""
     folders = [SHIPPED_THEMES, *(os.path.join(folder, "themes") for folder in config_folders())]
-    return {
+    return {"dark": ""} | {
         name.removesuffix(".toml"): os.path.join(folder, name)
         for folder in folders
         for name in sorted(glob("*.toml", root_dir=folder))

@@ -1,7 +1,6 @@
 """Themes: a colour for each role, from the shipped files or the user's own."""
 
 import os
-import tomllib
 from typing import NamedTuple
 
 from slurmtui.settings.places import SHIPPED_THEMES, theme_files
@@ -10,20 +9,20 @@ from slurmtui.system.errors import BadInput
 
 
 class Theme(NamedTuple):
-    """Colours are `#rrggbb`, or `default` or the name of one of the terminal's own."""
+    """Colours are `#rrggbb`, or `default` or the name of one of the terminal's own. The defaults are `dark`."""
 
-    dark: bool
-    background: str
-    text: str
-    muted: str
-    border: str
-    accent: str
-    cursor: str  # The background of the selected row. With `default` the row is reversed.
-    failed: str
-    warning: str
-    running: str
-    pending: str
-    done: str
+    dark: bool = True
+    background: str = "#14171c"
+    text: str = "#d8dee9"
+    muted: str = "#939dae"
+    border: str = "#454d5c"
+    accent: str = "#7ab4ff"
+    cursor: str = "#2a3342"  # The background of the selected row. With `default` the row is reversed.
+    failed: str = "#ff8080"
+    warning: str = "#f0c060"
+    running: str = "#6fd68f"
+    pending: str = "#b9a3f0"
+    done: str = "#86a596"
 
 
 def chosen_theme(setting: str) -> str:
@@ -42,11 +41,19 @@ def load_theme(name: str) -> Theme:
     files = theme_files()
     if name not in files:
         raise BadInput(f"there is no theme {name!r}; choose from {', '.join(files)}")
-    if os.path.dirname(files[name]) == SHIPPED_THEMES:  # The tests validate these, which spares each start pydantic.
-        with open(files[name], "rb") as file:
-            return Theme(**tomllib.load(file))
+    if not files[name]:
+        return Theme()
+    if os.path.dirname(files[name]) == SHIPPED_THEMES:
+        return _shipped(name)
     from slurmtui.settings.schema import read_theme
 
     own = read_theme(files[name])
-    with open(f"{SHIPPED_THEMES}/{'dark' if own.get('dark', True) else 'light'}.toml", "rb") as file:
-        return Theme(**tomllib.load(file) | own)
+    return (Theme() if own.get("dark", True) else _shipped("light"))._replace(**own)
+
+
+def _shipped(name: str) -> Theme:
+    """The tests validate these, which spares each start pydantic."""
+    import tomllib
+
+    with open(f"{SHIPPED_THEMES}/{name}.toml", "rb") as file:
+        return Theme(**tomllib.load(file))

@@ -48,7 +48,7 @@ def read_named(session: Session, words: Sequence[str], all_runs: bool = False) -
     """Each named job's row, however old, cut down to what was named. Completed jobs are read for a hidden death."""
     refs, found = name_jobs(session, words)
     numbers = {ref.number for ref in (*refs, *found)}
-    rows = named_rows(session.refresh(numbers), [*refs, *found])
+    rows = named_rows(session.refresh(numbers, logs_follow=True), [*refs, *found])
     # A task that was named by its raw id has an array, and perhaps a rerun.
     if bases := {row.jobs[0].base for row in rows.values()} - numbers:
         session.name_jobs(bases)

@@ -27,11 +27,6 @@ class Edit(NamedTuple):
     pin: str | None = None
 
 
-def plain_dependency(printed: str) -> str:
-    """From `afterok:4_*(failed)`, as squeue prints it, to what scontrol takes."""
-    return re.sub(r"_\*|\(\w+\)", "", printed)
-
-
 def edit(session: Session, jobs: Sequence[Job], wanted: Edit) -> str:
     cluster = session.cluster
     if wanted.pin or wanted.partition:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
 from math import inf
 
 from slurmtui.causes.finding import Finding
@@ -34,18 +33,18 @@ _GLANCE = 3
 _FATAL_AFTER = 30  # A job that has just printed its error is merely on its way out.
 
 
-@dataclass
 class _Followed:
     """What is kept of a running job from one look to the next."""
 
-    follower: Follower
-    began: float = field(default_factory=time.monotonic)
-    run: Run = field(default_factory=Run)
-    known: int = 0  # As `RunLogs.known_of` when its work was read.
-    paths: Sequence[str] = ()
-    find_at: float = -inf
-    sizes: Sequence[int] = ()
-    fatal: Finding | None = None
+    def __init__(self, follower: Follower) -> None:
+        self.follower = follower
+        self.began = time.monotonic()
+        self.run = Run()
+        self.known = 0  # As `RunLogs.known_of` when its work was read.
+        self.paths: Sequence[str] = ()
+        self.find_at = -inf
+        self.sizes: Sequence[int] = ()
+        self.fatal: Finding | None = None
 
 
 class RunLogs:

@@ -170,7 +170,7 @@ class Session:
 
     # Reading
 
-    def refresh(self, numbers: Collection[int] = ()) -> Picture:
+    def refresh(self, numbers: Collection[int] = (), logs_follow: bool = False) -> Picture:
         """Read the queue, the given jobs or else the history, and then all that their verdicts rest on.
 
         Accounting may fail if the queue has all the given jobs. The picture's snapshot then says so.
@@ -183,6 +183,8 @@ class Session:
             # Their causes are then read while accounting works. This call also finds an outage far sooner.
             self._poller.read_failures()
             self._readers.causes.ask(job for row in self._publisher.publish().rows for job in row.flagged)
+        if logs_follow and not accounting.ends_within(0):
+            _ = self.run_logs  # Its code is loaded while accounting works.
         try:
             accounting.result()
             return self._with_evidence(numbers)

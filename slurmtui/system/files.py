@@ -65,6 +65,9 @@ class Files(Protocol):
     def remove(self, path: str) -> None:
         """A folder goes with all that is in it."""
 
+    def remove_all(self, paths: Sequence[str]) -> None:
+        """Those that can be removed. A far host does it in one trip."""
+
 
 def is_file(files: Files, path: str) -> bool:
     status = files.status(path)

@@ -51,7 +51,7 @@ def make_plan(facts: Facts, choices: Choices) -> Plan:
     waiting = [] if facts.copying else waiting_on({job.base for job in jobs}, facts.picture)
     if waiting:
         say.note(f"Waiting for it, and pointed at the rerun once nothing else has failed: {listed(waiting)}.")
-    summary = _summary(orders, facts.picture)
+    summary = _summary(orders, facts.picture, facts.id_suffix)
     return Plan(
         orders=orders,
         summary=summary,
@@ -67,14 +67,14 @@ def make_plan(facts: Facts, choices: Choices) -> Plan:
     )
 
 
-def _summary(orders: Sequence[Order], picture: Picture) -> str:
+def _summary(orders: Sequence[Order], picture: Picture, id_suffix: str) -> str:
     own = [order for order in orders if not order.source.is_downstream] or orders
     jobs = [job for order in own for job in order.jobs]
     places = {job: order.places[job] for order in own for job in order.jobs if job in order.places}
     count = sum(job.weight for job in jobs)
     following = sum(order.weight for order in orders) - count
     then = f", then {following:,} downstream" if following else ""
-    return f"{_what(jobs, count)} {describe_places(places, picture)}{then}"
+    return f"{_what(jobs, count, id_suffix)} {describe_places(places, picture)}{then}"
 
 
 def _downstream(sources: Sequence[Source], choices: Choices, facts: Facts, say: Remarks) -> list[Source]:
@@ -106,11 +106,11 @@ def _orders_in_order(sources: Sequence[Source], choices: Choices, facts: Facts, 
     return orders
 
 
-def _what(jobs: Sequence[Job], count: int) -> str:
+def _what(jobs: Sequence[Job], count: int, id_suffix: str) -> str:
     if count == 1:
-        return compact_ids(jobs)[0]
+        return compact_ids(jobs)[0] + id_suffix
     if len({job.base for job in jobs}) == 1:
-        return f"{plural(count, 'task')} of {jobs[0].base}"
+        return f"{plural(count, 'task')} of {jobs[0].base}{id_suffix}"
     return plural(count, "job")
 
 

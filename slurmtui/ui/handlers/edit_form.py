@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from slurmtui.control.changes import counted
-from slurmtui.control.edits import Edit, edit, plain_dependency
+from slurmtui.control.edits import Edit, edit
 from slurmtui.model import hostlist
+from slurmtui.model.dependency import plain_dependency
 from slurmtui.model.job import Job
 from slurmtui.model.units import slurm_time
 from slurmtui.rerun.request import typed_values as typed

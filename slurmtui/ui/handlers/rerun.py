@@ -157,7 +157,7 @@ class RerunInProgress:
     @property
     def last_words(self) -> str:
         """What to print if the user quits now."""
-        names = brief_ids(self.targets)
+        names = brief_ids(self.targets, suffix=self._ui.session.id_suffix)
         if self.waiting:
             return f"{names} was not rerun: quitting within {GRACE} s of the key takes it back"
         return f"the rerun of {names} was under way; if it reached Slurm, the next start finishes it"

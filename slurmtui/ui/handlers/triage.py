@@ -44,7 +44,7 @@ def _dismiss(ui: Dashboard, jobs: Sequence[Job], whole_causes: bool) -> None:
     findings = ui.picture.findings
     known = {job: findings[job.attempt] for job in jobs if whole_causes and job.attempt in findings}
     records = dismissals_for(jobs, known)
-    names = brief_ids(jobs)
+    names = brief_ids(jobs, suffix=ui.session.id_suffix)
 
     def restore() -> None:
         _save(ui, lambda: ui.session.store.save("dismissals", dict.fromkeys(records)))

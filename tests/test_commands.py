@@ -33,6 +33,7 @@ def test_the_demo_leaves_the_home_alone_and_is_a_list_without_a_terminal(me):
     assert "sweep" in me.slurmtui("--demo").stdout
     me.slurmtui("resubmit", "--demo", "4812_4")
     screen = me.tmux("slurmtui --demo")
+    screen.wait_for_demo()
     screen.wait_for("DEMO")
     screen.wait_for("3 causes")
     screen.keys("d")

@@ -74,7 +74,8 @@ def test_no_csv_cell_is_a_formula(user):
 def test_filter_sort_widen_bookmark_and_mark_on_screen(me):
     me.write(me.config_dir / "settings.toml", 'columns = ["job", "name", "gpus", "restarts", "why"]')
     screen = me.tmux("slurmtui", "--demo")
-    screen.wait_for(re.compile(r"1 of \d\d.*JOB +NAME +GPUS +RESTARTS +WHERE", re.S))
+    screen.wait_for_demo()
+    screen.wait_for(re.compile(r"JOB +NAME +GPUS +RESTARTS +WHERE"))
     screen.keys("z", "/", "partition:train")
     screen.wait_for("1 of 2")
     screen.keys(" state:x")
@@ -100,7 +101,7 @@ def test_filter_sort_widen_bookmark_and_mark_on_screen(me):
 
 def test_the_mouse_sorts_points_and_scrolls(me):
     screen = me.tmux("slurmtui", "--demo")
-    screen.wait_for(re.compile(r"1 of \d\d"))
+    screen.wait_for_demo()
     screen.keys("z")
     screen.wait_gone("Nodes")
 

@@ -27,7 +27,7 @@ def pane_heights(screen):
 
 def test_the_focused_pane_gets_the_spare_lines_and_the_cursor_moves_no_border(me):
     screen = me.tmux("slurmtui --demo")
-    screen.wait_for(re.compile("3 in trouble.*1 of 13", re.S))
+    screen.wait_for_demo()
     screen.wait_until(pane_heights, [10, 3, 5])
     screen.keys("j", "j")
     screen.wait_for("3 of 13")
@@ -38,13 +38,15 @@ def test_the_focused_pane_gets_the_spare_lines_and_the_cursor_moves_no_border(me
 
 def test_flags_leave_running_jobs_in_view(me):
     screen = me.tmux("slurmtui --demo", size=(80, 8))
-    assert re.search(r"▸✗ 4812.*\n.*! 4816.*\n.*! 4815", screen.wait_for("4815"))
+    screen.wait_for_demo()
+    screen.wait_for(re.compile(r"▸✗ 4812.*\n.*! 4816.*\n.*! 4815"))
     screen.keys("j")
     assert re.search(r"▸✗ ×2.*\n.*! 4816.*\n.*! 4815", screen.wait_for("2 of 13"))
 
 
 def test_the_help_fits_one_screen_and_leads_to_all_keys(me):
     screen = me.tmux("slurmtui --demo")
+    screen.wait_for_demo()
     screen.wait_for("3 causes")
     screen.keys("?")
     text = screen.wait_for("all keys")
@@ -55,6 +57,7 @@ def test_the_help_fits_one_screen_and_leads_to_all_keys(me):
 
 def test_the_mouse_works_in_the_footer_and_in_dialogs(me):
     screen = me.tmux("slurmtui --demo")
+    screen.wait_for_demo()
     screen.wait_for("3 causes")
     click(screen, "help")
     click(screen, "all keys")
@@ -72,6 +75,7 @@ def test_the_mouse_works_in_the_footer_and_in_dialogs(me):
 
 def test_dragging_over_a_log_copies_its_text(me):
     screen = me.tmux("slurmtui --demo")
+    screen.wait_for_demo()
 
     def drag_and_copy():
         screen.wait_for("loss.backward()")
@@ -85,6 +89,7 @@ def test_dragging_over_a_log_copies_its_text(me):
 
 def test_the_terminals_cursor_is_at_the_caret(me):
     screen = me.tmux("slurmtui --demo")
+    screen.wait_for_demo()
     screen.wait_for("3 causes")
 
     def before_cursor():
@@ -112,6 +117,7 @@ def test_a_field_moves_and_cuts_by_words():
 
 def test_typing_in_the_form_is_never_lost_and_replaces_a_short_value(me):
     screen = me.tmux("slurmtui --demo")
+    screen.wait_for_demo()
     screen.wait_for("3 causes")
     screen.wait_for("lr=3")
     screen.keys("/", "id:4815", "Enter", "C")
@@ -125,6 +131,7 @@ def test_typing_in_the_form_is_never_lost_and_replaces_a_short_value(me):
 
 def test_keys_that_come_with_t_choose_a_theme(me):
     screen = me.tmux("slurmtui --demo")
+    screen.wait_for_demo()
     screen.wait_for("3 causes")
     screen.keys("Tlight")
     screen.wait_for("› light")
@@ -132,6 +139,7 @@ def test_keys_that_come_with_t_choose_a_theme(me):
 
 def test_a_key_that_comes_with_a_click_acts_after_it(me):
     terminal = me.pty("slurmtui", "--demo", size=(80, 24))
+    terminal.wait_for_demo()
     rows = terminal.wait_for("silent for").splitlines()
     y = 1 + next(at for at, row in enumerate(rows) if "4816 embed" in row)
     terminal.send(f"\x1b[<0;20;{y}M\x1b[<0;20;{y}mc")

@@ -138,6 +138,7 @@ def test_what_is_typed_before_the_form_is_there_goes_into_it(user):
 
 def test_u_takes_back_the_latest_first(me):
     screen = me.tmux("slurmtui --demo")
+    screen.wait_for_demo()
     screen.wait_for("3 causes")
     screen.keys("Enter", "r", "Escape", "j", "d", "u")
     screen.wait_for("flagged again")

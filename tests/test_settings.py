@@ -68,7 +68,7 @@ def test_values_as_people_write_them(load, text, key, value):
         ("pol = 3", ": pol: unknown key; the keys are poll, history"),
         ('poll = "soon"', ": poll: 'soon' is not a duration, such as"),
         ('columns = ["job", "colour"]', ": columns.1: 'colour' is not one of job, name"),
-        ('theme = "neon"', ": theme: 'neon' is not one of colour-blind, dark"),
+        ('theme = "neon"', ": theme: 'neon' is not one of dark, colour-blind"),
         ('keys.fly = "x"', ": keys.fly: 'fly' is not one of rerun, "),
         ('keys.quit = "alt+q"', ": keys.quit.0: 'alt+q' is not one character, ctrl+LETTER"),
         ('keys = {quit = "x", hold = "x"}', ": keys: 'x' is given to both quit and hold"),

@@ -21,6 +21,7 @@ COLOURS = re.compile(rb"\x1b\[([0-9;]*)m")
 def dashboard(me, *prefix, **options):
     terminal = me.pty(*prefix, "slurmtui", "--demo", **options)
     terminal.wait_for(READY)
+    terminal.wait_for_demo()
     return terminal
 
 
@@ -40,6 +41,8 @@ PRIVATE = {
     "_fatal_error": "app.App._handle_exception",  # Ours keeps secrets out of tracebacks.
     "_exception": "app.App._handle_exception",
     "_close_messages_no_wait": "app.App._fatal_error",
+    "_disable_tooltips": "screen.Screen._extend_compose",
+    "_disable_notifications": "screen.Screen._extend_compose",
     "_filters": "app.App.__init__",
     "_driver": "app.App.__init__",
     "_timeout_time": "_parser.Parser.tick",

@@ -22,6 +22,11 @@ class Screen(ABC):
         second = self.text()
         return second if _shows(second, wanted) else first
 
+    def wait_for_demo(self) -> None:
+        """Until its logs have been read, the demo's rows fold and change places."""
+        __tracebackhide__ = True
+        self.wait_for(re.compile(r"(3 in trouble|!3).*\b1 of 13\b", re.S))
+
     def wait_until(self, read: Callable[["Screen"], object], expected: object) -> None:
         """Wait until what `read` finds on the screen is as expected."""
         __tracebackhide__ = True

@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from slurmtui.store.files import Folder
-from slurmtui.store.submission_store import digest
 from slurmtui.system.errors import CannotSave, SlurmUnavailable
 from slurmtui.system.files import Files
 from slurmtui.system.local_files import LOCAL
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
     from slurmtui.store.store import Store
 
 _NAME_LASTS = 86400
+_PRIME = 2**64 - 59
 
 
 def state_root(files: Files = LOCAL) -> Folder:
@@ -61,7 +61,8 @@ def _where_the_name_is(files: Files) -> tuple[Folder, str]:
     machine = files.machine
     configuration = map(machine.environment().get, ("SLURM_CONF", "SLURM_CONF_SERVER"))
     setup = [machine.node_name, machine.find_program("squeue"), *configuration]
-    return state_root(files) / ".names", f"{digest(ascii(setup).encode())}.json"
+    checksum = int.from_bytes(ascii(setup).encode()) % _PRIME  # Loading zlib for one costs 24 lookups under conda.
+    return state_root(files) / ".names", f"{checksum:016x}.json"
 
 
 def cluster_folder(name: str, files: Files = LOCAL) -> Folder:

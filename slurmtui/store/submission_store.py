@@ -2,7 +2,6 @@
 
 import json
 import os
-from _blake2 import blake2b  # The one that hashlib gives, after loading OpenSSL for 3 MB and 2 ms.
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -29,14 +28,14 @@ class SubmissionStore:
         journal.add("submissions", {f"{base}@{submit}": submission._asdict()})
 
     def save_blob(self, data: bytes) -> str:
-        name = digest(data)
+        name = _digest(data)
         if not self.blobs.touch(name):
             self.blobs.write_bytes(name, data)
         return name
 
     def blob(self, name: str | None) -> bytes | None:
         data = self.blobs.read_bytes(os.path.basename(name)) if name else None
-        if name and data is not None and digest(data) != name:
+        if name and data is not None and _digest(data) != name:
             self.blobs.set_aside(name)
             return None
         return data
@@ -65,5 +64,7 @@ class SubmissionStore:
         self.folder.write(_EXPIRED, {})
 
 
-def digest(data: bytes) -> str:
+def _digest(data: bytes) -> str:
+    from _blake2 import blake2b  # The one that hashlib gives, after loading OpenSSL for 3 MB and 2 ms.
+
     return blake2b(data, digest_size=16).hexdigest()

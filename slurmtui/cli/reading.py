@@ -101,7 +101,7 @@ def tidy(session: Session) -> None:
 
 def print_json(value: object) -> None:
     """Bytes that are not UTF-8 become the replacement character, since half a surrogate pair is not valid text."""
-    text = json.dumps(value)
+    text = json.dumps(value, check_circular=False)
     if "\\udc" in text:
         text = json.dumps(json.loads(os.fsencode(json.dumps(value, ensure_ascii=False)).decode(errors="replace")))
     print(text)

@@ -273,12 +273,21 @@ LAUNCHERS = (
 BY_NAME = {launcher.name: launcher for launcher in LAUNCHERS}
 
 
+def _expressions(sign: Sign) -> list[tuple[str, str]]:
+    return [(field, expression) for field, expression in sign._asdict().items() if expression and field != "marker"]
+
+
+# Worked out once, since every job whose log is read is tried against them all.
+_SIGNS = [(launcher, _expressions(sign), sign.marker) for launcher in LAUNCHERS for sign in launcher.signs]
+
+
 def recognise(job: Sign, exists: Callable[[str], bool] = lambda _: False) -> Launcher | None:
     """`job` holds the job's own name, comment and so on, in place of expressions."""
-
-    def fits(sign: Sign) -> bool:
-        texts = zip(sign._replace(marker=""), job, strict=True)
-        found = all(re.search(expression, text) for expression, text in texts if expression)
-        return found and (not sign.marker or exists(sign.marker))
-
-    return next((launcher for launcher in LAUNCHERS if any(map(fits, launcher.signs))), None)
+    for launcher, expressions, marker in _SIGNS:
+        for field, expression in expressions:
+            if not re.search(expression, getattr(job, field)):
+                break
+        else:
+            if not marker or exists(marker):
+                return launcher
+    return None

@@ -96,6 +96,8 @@ def options_in_force(
     in_script = directives(script)
     if script and (environment.get("SBATCH_IGNORE_PBS") or value_of(command_line, "ignore-pbs") is not None):
         in_script = [option for line in _split_head(script)[0] for option in _line_options(line)]
+    if not environment:  # As for every job that was not recorded.
+        return [*in_script, *command_line]
     in_environment = [Option(name, environment[variable]) for variable, name in _VARIABLES if environment.get(variable)]
     return [*in_script, *in_environment, *command_line]
 

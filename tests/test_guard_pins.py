@@ -128,3 +128,23 @@ def test_a_pinned_rerun_is_watched_like_its_original(lab, user):
         assert "Not rerun: it is pinned" in hook.wait_for("job failed: node failure")
         all_over(user)
         assert len(hook.messages) == 2
+
+
+def test_a_pins_first_run_is_not_moved_in_silence(lab, user):
+    body = '#!/bin/sh\necho $SLURMD_NODENAME >>nodes\ntest -n "$SLURM_RESTART_COUNT" || sleep 600\n'
+    job = int(user.slurmtui("sbatch", "--pin", "bench", "--parsable", "--requeue", user.write("job.sh", body)).stdout)
+    (first,) = until(lambda: (user.work / "nodes").exists() and (user.work / "nodes").read_text().split())
+    refused = user.slurmtui("guard", job, check=False)
+    assert refused.returncode == 1 and "a requeue may move it to other nodes" in refused.stderr
+    with Webhook() as hook:
+        hook.set_for(user)
+        guard(user, job, "--yes")
+        lab.admin("scontrol", "requeue", str(job))
+        user.wait_state(job, "PENDING")
+        lab.admin("scontrol", "update", f"jobid={job}", f"ExcNodeList={first}", "StartTime=now+2")
+        hook.wait_for("not on the nodes of pin bench")
+        all_over(user)
+    moved = f"{job} ran on {(user.work / 'nodes').read_text().split()[1]}, not on the nodes of pin bench"
+    assert moved in user.slurmtui("wait", job).stderr
+    assert "(not only the pin's nodes)" in user.slurmtui("pins").stdout
+    assert f"left out: {moved}" in user.slurmtui("compare", "--pin", "bench", check=False).stderr

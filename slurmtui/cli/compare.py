@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 from slurmtui.cli.arguments import JOB_HELP, Parser
-from slurmtui.system.errors import BadInput
+from slurmtui.system.errors import BadInput, CannotSave
 from slurmtui.system.text import clean
 
 if TYPE_CHECKING:
@@ -75,14 +75,21 @@ def _named(session: "Session", words: Sequence[str], alone: bool) -> "list[Job]"
 
 
 def _of_pin(session: "Session", name: str) -> "list[Job]":
-    from slurmtui.store.pins import attempts_of, runs_of
+    from slurmtui.model.ids import brief_ids
+    from slurmtui.store.pins import attempts_of, off_pin_words, off_their_pin, runs_of, save_nodes
     from slurmtui.store.records import base_of
+    from slurmtui.system.notices import say
 
     keys = runs_of(session.store, name)
     session.name_jobs(map(base_of, keys))
     by_key = session.refresh(set(map(base_of, keys))).by_key if keys else {}
     known = [key for key in keys if str(base_of(key)) in by_key]
-    return [job for key in known for job in attempts_of(key, by_key[str(base_of(key))].jobs)]
+    jobs = [job for key in known for job in attempts_of(key, by_key[str(base_of(key))].jobs)]
+    with suppress(CannotSave):  # It holds for this process all the same.
+        save_nodes(session.store, lambda base: session.picture.snapshot.jobs.get(base, ()))
+    if moved := off_their_pin(session.store, jobs).get(name, []):
+        say(f"left out: {brief_ids(moved, suffix=session.id_suffix)} {off_pin_words(name, moved)}")
+    return [job for job in jobs if job not in moved]
 
 
 def _as_object(comparison: "Comparison", clusters: Mapping[str, str]) -> dict[str, Any]:

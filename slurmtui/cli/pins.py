@@ -141,4 +141,6 @@ def _lines(pin: Mapping[str, Any], suffix: str) -> Iterator[str]:
         yield f"  {compress(names)}  {state}"
     for run in pin["runs"]:
         where = "" if run["nodes"] is None else compress(run["nodes"]) or "no allocation"
+        if pin["nodes"] and not set(run["nodes"] or ()) <= set(pin["nodes"]):
+            where += "  (not only the pin's nodes)"
         yield f"  job {run['id']}{suffix}  {run['state']:9}  {where}"

@@ -12,6 +12,7 @@ from slurmtui.guard.pinned import (
     allow_requeue,
     forbid_requeue,
     is_requeueable,
+    may_be_moved,
     may_be_stranded,
     must_keep_requeue,
     pinned_among,
@@ -47,6 +48,7 @@ from slurmtui.work.saving import script_to_save
 
 MOST_SUBMISSIONS = 2000  # They must all fit in one --dependency.
 _TOLD_LATE = "If a pinned node fails, you hear when the job should have ended."
+_MAY_MOVE = "It is the first run of its pin, so a requeue may move it to other nodes. You would hear of it at its end."
 _PATIENCE = 30
 _FILES_LAST = 30 * 86400
 
@@ -86,6 +88,8 @@ def propose(session: Session, named: Sequence[Job], terms: Terms, mail: str = ""
     if not (mail or session.settings.notify):
         statements.append("No message will be sent: that needs --mail, or the setting notify.")
     questions = _questions(session, jobs, size)
+    for job in may_be_moved((job for job in jobs if job.base not in no_requeue), session.store):
+        questions.append(f"Slurm's requeue stays on for {job.id}, which may need it. {_MAY_MOVE}")
     return Proposal(jobs, tasks, terms, mail, size, facts, statements, doubts, questions, pinned, no_requeue)
 
 
@@ -227,7 +231,11 @@ def arm(session: Session, proposal: Proposal, accepted: Collection[Concern]) -> 
     disarm(session, bases, but=key)
     said = f"Guarding {proposal.names}, with job {guard.job}."
     if kept := [job for job in _live(session, guard, guard.no_requeue) if is_requeueable(job)]:
-        said += f" The site keeps Slurm's requeue on for {brief_ids(kept)}. {_TOLD_LATE}"
+        said += f" The site keeps Slurm's requeue on for {brief_ids(kept)}."
+        if any(map(may_be_stranded, kept)):
+            said += f" {_TOLD_LATE}"
+        if free := may_be_moved(kept, store):
+            said += f" {brief_ids(free)}: {_MAY_MOVE}"
     return said
 
 

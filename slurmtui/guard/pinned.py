@@ -79,6 +79,13 @@ def may_be_stranded(job: Job) -> bool:
     return is_pinned and (job.pending or is_requeueable(job))
 
 
+def may_be_moved(jobs: Iterable[Job], store: Store) -> list[Job]:
+    """The runs that choose a named pin's nodes. Slurm takes no node list once a job runs, so a requeue frees them."""
+    named = set(map(base_of, store.records("pin_runs", PinRun)))
+    free = [job for job in jobs if job.base in named and job.queued and not job.queued.required_nodes]
+    return [job for job in free if is_requeueable(job) and not job.in_array]
+
+
 def alarm_delay(jobs: Iterable[Job], armed: float, now: float) -> int | None:
     """The seconds until the first of the submissions that may be stranded should have ended."""
     delays: dict[int, float] = {}

@@ -29,6 +29,7 @@ from slurmtui.rows.remedies import Terms
 from slurmtui.session.session import Session
 from slurmtui.store.guards import GUARD_NAME, Guard
 from slurmtui.store.healers import being_healed
+from slurmtui.store.pins import off_pin_words, off_their_pin
 from slurmtui.store.records import Attempts, name_attempts
 from slurmtui.system.errors import Refused, SlurmtuiError, SlurmUnavailable
 from slurmtui.system.privacy import redact
@@ -265,6 +266,7 @@ class _Wake:
         # What has ended since this wake began is left to the next, which then starts at once.
         over = {base for base in self._awaited & self._treated if not self._live(base)}
         unclear = {base for base in over if self._is_unclear(base) or self._untreated([base])}
+        self._tell_of_moves(sorted(over - unclear))
         self._tell_of_ends(sorted(over - unclear))
         self._awaited -= over - unclear
 
@@ -314,6 +316,11 @@ class _Wake:
         cared_for = (saved.guards.by_base.keys() | being_healed(session.store.folder)) - self._tasks.keys()
         is_rerun = any(each.at >= self._guard.submitted for base in failed for each in saved.reruns.get(base, ()))
         return is_rerun or not failed.isdisjoint(cared_for)
+
+    def _tell_of_moves(self, bases: Sequence[int]) -> None:
+        for base in bases:
+            for pin, jobs in off_their_pin(self._session.store, self._jobs(base)).items():
+                self._tell([News("moved", jobs, off_pin_words(pin, jobs), "moved", "ran off its pin")])
 
     def _tell_of_ends(self, bases: Sequence[int]) -> None:
         picture, ends = self._session.picture, []

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from slurmtui.model import hostlist
 from slurmtui.model.job import Job
 from slurmtui.store.records import NamedPin, PinRun, base_of, submit_of
 from slurmtui.store.store import Store
@@ -26,6 +27,23 @@ def first_nodes(jobs: Iterable[Job]) -> tuple[str, ...]:
     """The nodes of the attempt or task that started first."""
     started = [job for job in jobs if job.node_list]
     return min(started, key=lambda job: (job.start or 0, job.task_id or 0)).nodes if started else ()
+
+
+def off_their_pin(store: Store, jobs: Sequence[Job]) -> dict[str, list[Job]]:
+    """By pin, the runs that got other nodes. Slurm holds only a pin's later runs to it, and may requeue the first."""
+    pins, bases = store.records("pins", NamedPin), {job.base for job in jobs}
+    found: dict[str, list[Job]] = {}
+    for key, run in store.records("pin_runs", PinRun).items():
+        nodes = set(pins[run.pin].nodes) if run.pin in pins and base_of(key) in bases else None
+        if nodes and (moved := [job for job in attempts_of(key, jobs) if not nodes.issuperset(job.nodes)]):
+            found.setdefault(run.pin, []).extend(moved)
+    return found
+
+
+def off_pin_words(pin: str, jobs: Sequence[Job]) -> str:
+    """They follow the jobs' ids."""
+    nodes = hostlist.compress({node for job in jobs for node in job.nodes})
+    return f"ran on {nodes}, not on the nodes of pin {pin}"
 
 
 def save_nodes(store: Store, records: Callable[[int], Sequence[Job]]) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from slurmtui.guard.stuck import find_stuck
 from slurmtui.launchers.names import own_name
-from slurmtui.model.ids import JobRef
+from slurmtui.model.ids import JobRef, brief_ids
 from slurmtui.model.job import UNKNOWN, Attempt, Job
 from slurmtui.model.snapshot import Health, Snapshot
 from slurmtui.rows.pending import why_waiting
@@ -17,6 +17,7 @@ from slurmtui.rows.skipped import never_started
 from slurmtui.session.publisher import Subscriber
 from slurmtui.session.schedule import backing_off
 from slurmtui.session.session import Session
+from slurmtui.store.pins import off_pin_words, off_their_pin
 from slurmtui.system.errors import BadInput, SlurmUnavailable
 from slurmtui.system.text import listed
 from slurmtui.waiting.arrays import Arrays
@@ -163,6 +164,8 @@ class Waiter:
         if (awaited or gaps) and not (troubles and self._options.fail_fast):
             self._go_on(awaited, bool(gaps), snapshot)
             return None
+        for pin, moved in off_their_pin(self._session.store, jobs).items():
+            self._output.say(f"{brief_ids(moved)} {off_pin_words(pin, moved)}")
         self._output.result(counted(self._counts))
         return min((trouble.status for trouble in troubles.values()), default=0)
 

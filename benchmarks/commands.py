@@ -4,6 +4,7 @@ python -m benchmarks.commands PATH/TO/slurmtui
 """
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -34,7 +35,8 @@ def time_commands(ours, work):
             for call in calls:
                 call.unlink()
     submit = ("sbatch", "-p", "parked", "train.sh")
-    report("sbatch, over the real one", seconds(ours, *submit, cwd=work) - seconds(*submit, cwd=work))
+    extra = [seconds(ours, *submit, runs=1, cwd=work) - seconds(*submit, runs=1, cwd=work) for _ in range(RUNS)]
+    report("sbatch, over the real one", statistics.median(extra))
 
 
 def time_rerun(ours, work):

@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Measure terminal dashboards from the outside, one after another, on the cluster that SLURM_CONF names.
+"""Measure terminal dashboards from the outside, on the cluster that SLURM_CONF names.
 
     screen.py 'ours=slurmtui' 'turm=turm --me' 'lazyslurm=lazyslurm'
 
 Each runs in a 160x45 pseudo-terminal with its default settings. Needs `pip install pyte`
 and a workload from slurm-load. CPU time includes the Slurm commands that a dashboard starts.
+A machine's speed drifts, so the dashboards take turns to start, and idle side by side.
 """
 
 import argparse
@@ -23,6 +24,8 @@ import struct
 import tempfile
 import termios
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pyte
@@ -30,6 +33,7 @@ import pyte
 COLUMNS, ROWS = 160, 45
 DOWN, UP = b"\x1b[B", b"\x1b[A"
 JOB_NAME_PREFIX = b"trn-"
+SECONDS_OF_STARTS = 20  # For each dashboard, since one of them takes half of that to start.
 TERMINAL_REPLIES = {b"\x1b[c": b"\x1b[?62c", b"\x1b[6n": b"\x1b[1;1R"}
 SLURM_COMMANDS = ["squeue", "sacct", "sinfo", "scontrol", "sstat", "sacctmgr", "sshare", "sprio", "srun"]
 
@@ -106,54 +110,79 @@ def counting_environment(folder: Path) -> dict[str, str]:
     return os.environ | {"PATH": path, "USER": getpass.getuser(), "TERM": "xterm-256color", "COLORTERM": "truecolor"}
 
 
-def measure(command: str, starts: int, idle: float, keys: int, patience: float) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        env = counting_environment(Path(folder))
-        calls = Path(folder, "calls")
-        first_rows = []
-        for remaining in reversed(range(starts)):
-            terminal = Terminal(command, env)
-            if not terminal.read_for(patience, until=JOB_NAME_PREFIX):
-                terminal.close()
-                raise TimeoutError(f"no job on screen after {patience:g} s")
-            first_rows.append(terminal.chunks[-1][0] - terminal.started)
-            if remaining:
-                terminal.close()
-        try:
+class Dashboard:
+    """One command, and its figures so far."""
+
+    def __init__(self, name: str, command: str, folder: Path, patience: float) -> None:
+        self.name, self._command, self._patience = name, command, patience
+        self._env, self._calls = counting_environment(folder), folder / "calls"
+        self.starts: list[float] = []
+        self.figures: dict[str, float] = {}
+
+    def calls(self) -> int:
+        return len(self._calls.read_text().split())
+
+    def start(self) -> Terminal:
+        terminal = Terminal(self._command, self._env)
+        if not terminal.read_for(self._patience, until=JOB_NAME_PREFIX):
+            terminal.close()
+            raise TimeoutError(f"{self.name}: no job on screen after {self._patience:g} s")
+        return terminal
+
+    def time_a_start(self) -> None:
+        with closing(self.start()) as terminal:
+            self.starts.append(terminal.chunks[-1][0] - terminal.started)
+        self.figures["first job ms"] = 1000 * statistics.median(self.starts)
+        time.sleep(0.5)  # Slurm finishes what it was asked, or the next to start would wait for that.
+
+    def measure_idle(self, terminal: Terminal, seconds: float) -> None:
+        terminal.read_for(5)
+        start, cpu, called = time.monotonic(), terminal.cpu_seconds(), self.calls()
+        terminal.read_for(seconds)
+        self.figures["idle CPU %"] = 100 * (terminal.cpu_seconds() - cpu) / seconds
+        self.figures["idle KB/min"] = terminal.bytes_between(start, start + seconds) / 1000 * 60 / seconds
+        self.figures["idle calls/min"] = (self.calls() - called) * 60 / seconds
+        self.figures["peak MB"] = terminal.peak_megabytes()
+
+    def measure_keys(self, keys: int) -> None:
+        with closing(self.start()) as terminal:
             terminal.read_for(5)
-            start, cpu, called = time.monotonic(), terminal.cpu_seconds(), len(calls.read_text().split())
-            terminal.read_for(idle)
-            result = {
-                "first job ms": 1000 * statistics.median(first_rows),
-                "idle CPU %": 100 * (terminal.cpu_seconds() - cpu) / idle,
-                "idle KB/min": terminal.bytes_between(start, start + idle) / 1000 * 60 / idle,
-                "idle calls/min": (len(calls.read_text().split()) - called) * 60 / idle,
-            }
-            presses, called = [], len(calls.read_text().split())
+            presses, called = [], self.calls()
             for index in range(keys):
                 presses.append(time.monotonic())
                 os.write(terminal.fd, UP if index // 5 % 2 else DOWN)
                 terminal.read_for(0.3)
             end = time.monotonic()
-            result["calls/key"] = (len(calls.read_text().split()) - called) / keys
+            self.figures["calls/key"] = (self.calls() - called) / keys
             terminal.read_for(2)
-            result["peak MB"] = terminal.peak_megabytes()
-        finally:
-            terminal.close()
-    waits = sorted(key_latencies(terminal.chunks, presses))
-    if len(waits) < keys / 2:
-        raise TimeoutError("the screen did not answer the cursor keys")
-    return result | {
-        "key p50 ms": 1000 * statistics.median(waits),
-        "key p95 ms": 1000 * waits[int(0.95 * (len(waits) - 1))],
-        "KB/key": terminal.bytes_between(presses[0], end) / 1000 / keys,
-    }
+            self.figures["peak MB"] = max(self.figures["peak MB"], terminal.peak_megabytes())
+        waits = sorted(key_latencies(terminal.chunks, presses))
+        if len(waits) < keys / 2:
+            raise TimeoutError(f"{self.name}: the screen did not answer the cursor keys")
+        self.figures["key p50 ms"] = 1000 * statistics.median(waits)
+        self.figures["key p95 ms"] = 1000 * waits[int(0.95 * (len(waits) - 1))]
+        self.figures["KB/key"] = terminal.bytes_between(presses[0], end) / 1000 / keys
+
+
+def measure(dashboards: list[Dashboard], starts: int, idle: float, keys: int) -> None:
+    for _ in range(starts):
+        for each in dashboards:
+            if sum(each.starts) < SECONDS_OF_STARTS:
+                each.time_a_start()
+    with ExitStack() as stack:
+        # The slowest first, so that none is left unread for long.
+        slowest_first = sorted(dashboards, key=lambda each: each.figures["first job ms"], reverse=True)
+        terminals = [stack.enter_context(closing(each.start())) for each in slowest_first]
+        with ThreadPoolExecutor(len(dashboards)) as pool:
+            list(pool.map(lambda each, terminal: each.measure_idle(terminal, idle), slowest_first, terminals))
+    for each in dashboards:
+        each.measure_keys(keys)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dashboards", nargs="+", metavar="NAME=COMMAND")
-    parser.add_argument("--starts", type=int, default=5, help="launches timed; the median counts")
+    parser.add_argument("--starts", type=int, default=15, help="launches timed; the median counts")
     parser.add_argument("--idle", type=float, default=60, help="seconds left untouched")
     parser.add_argument("--keys", type=int, default=60, help="cursor keys pressed, 0.3 s apart")
     parser.add_argument("--patience", type=float, default=90, help="seconds to wait for the first job")
@@ -161,14 +190,16 @@ def main() -> None:
     args = parser.parse_args()
     if "SLURM_CONF" not in os.environ:
         parser.error("set SLURM_CONF first: . LAB/env")
-    for dashboard in args.dashboards:
-        name, _, command = dashboard.partition("=")
-        try:
-            figures = measure(command, args.starts, args.idle, args.keys, args.patience)
-            text = "  ".join(f"{key} {value:.1f}" for key, value in figures.items())
-        except OSError as error:
-            figures, text = {"error": str(error)}, f"failed: {error}"
-        print(json.dumps({"name": name, **figures}) if args.json else f"{name:<12}{text}", flush=True)
+    with ExitStack() as stack:
+        dashboards = []
+        for words in args.dashboards:
+            name, _, command = words.partition("=")
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            dashboards.append(Dashboard(name, command, folder, args.patience))
+        measure(dashboards, args.starts, args.idle, args.keys)
+    for each in dashboards:
+        text = "  ".join(f"{key} {value:.2f}" for key, value in each.figures.items())
+        print(json.dumps({"name": each.name, **each.figures}) if args.json else f"{each.name:<12}{text}")
 
 
 if __name__ == "__main__":

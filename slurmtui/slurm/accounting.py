@@ -87,7 +87,7 @@ def parse_state(field: str) -> tuple[str, int | None]:
 
 
 # Jobs repeat array ids and times; one int for all saves a tenth of the memory.
-_shared = lru_cache(maxsize=4096)(int)
+_shared = lru_cache(maxsize=1024)(int)
 
 
 def _moment(field: str) -> int | None:

@@ -53,7 +53,7 @@ class RunLogs:
     def __init__(self, cluster: Cluster, store: Store, settings: Settings, logs: JobLogs) -> None:
         self._cluster, self._store, self._settings, self._logs = cluster, store, settings, logs
         self._reader = WorkReader(store)
-        self._works = Recent[Work](200)
+        self._works = Recent[Work](32)
         self._followed: dict[Attempt, _Followed] = {}
 
     def work(self, job: Job) -> Work:

@@ -22,7 +22,7 @@ from slurmtui.ui.palette import AsciiGlyphs, Palette, terminal_is_utf8
 from slurmtui.ui.viewer.rows import LogStyles
 from slurmtui.ui.viewer.view import LogView
 
-_CLOCK_TICK = _COLLECT_WITHIN = 30
+_CLOCK_TICK = 30
 _TURN = float(
     os.environ.get("TURN", 0.0005)
 )  # A key passes through three threads, and each would wait 5 ms for one that reads the history.
@@ -30,10 +30,9 @@ _ASK_NOTHING = ("rerun", "shell", "live_use")  # Every other action on jobs star
 
 
 def _start_collecting() -> None:
-    """Start-up and the history make many objects and no cycles. Going through them would stop the keys for 40 ms."""
-    if not gc.isenabled():
-        gc.freeze()
-        gc.enable()
+    gc.collect()
+    gc.freeze()  # What start-up made lives for good, so collections can skip it.
+    gc.enable()
 
 
 class SlurmtuiApp(App[None]):
@@ -55,6 +54,7 @@ class SlurmtuiApp(App[None]):
         self.dashboard.theme_name = theme_name
         self._title_shown = ""
         self._picture_due = False
+        self._history_frozen = 0.0
         self._shows_cursor = False
         self._pressed: Canvas | None = None  # Where the mouse's button last went down.
 
@@ -80,7 +80,7 @@ class SlurmtuiApp(App[None]):
         self._take_picture()
         self.app_resume_signal.subscribe(self, self._resumed)
         self.set_interval(_CLOCK_TICK, ui.draw)
-        self.set_timer(_COLLECT_WITHIN, _start_collecting)
+        self.call_after_refresh(_start_collecting)
 
     def _resumed(self, _: object) -> None:
         """`fg` finds the screen empty and the cursor hidden."""
@@ -175,9 +175,10 @@ class SlurmtuiApp(App[None]):
     def _take_picture(self) -> None:
         self._picture_due = False
         self.dashboard.take_picture()
-        snapshots = [cluster.picture.snapshot for cluster in self.dashboard.clusters.values()]
-        if all(snapshot.history for snapshot in snapshots):
-            _start_collecting()
+        history = sum(cluster.picture.snapshot.history for cluster in self.dashboard.clusters.values())
+        if history > self._history_frozen:
+            self._history_frozen = history
+            gc.freeze()  # Or a collection stops the keys for 40 ms to go through 50,000 records, which form no cycles.
         flagged = self.dashboard.totals.flagged
         title = f"({flagged:,}) slurmtui" if flagged else "slurmtui"
         if title != self._title_shown and self._driver and not self.is_headless:

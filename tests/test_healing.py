@@ -36,6 +36,7 @@ def failure(cause, hung_after="", **fields):
         (failure("time-limit", needed=5 * HOUR), Terms(), "any", 6 * HOUR, None),
         (failure("time-limit", needed=HOUR + 1), Terms(), "any", HOUR + 13 * 60, None),
         (failure("time-limit", needed=9.5 * HOUR), Terms(), "any", 10 * HOUR, None),
+        (failure("time-limit", needed=11 * HOUR, may_need_less=2 * HOUR), Terms(), "any", 10 * HOUR, None),
         (failure("time-limit", needed=0.9 * HOUR), Terms(), "any", 2 * HOUR, None),
         (failure("time-limit", hung_after="gpu-fault"), Terms(), "other", None, None),
         (failure("time-limit", time=10 * HOUR, reruns=19), RESUME, "any", None, None),

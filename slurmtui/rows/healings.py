@@ -17,6 +17,7 @@ _parsed = lru_cache(maxsize=256)(Indices.parse)
 def failure_of(job: Job, picture: Picture, terms: Terms, is_pinned: bool) -> Failure:
     """All that the policy needs but the site's limits."""
     earlier, progress = earlier_healings(job, picture.saved), picture.run(job).progress
+    estimate = progress.estimate if progress else None
     return Failure(
         finding=picture.finding(job),
         state=job.state,
@@ -25,6 +26,7 @@ def failure_of(job: Job, picture: Picture, terms: Terms, is_pinned: bool) -> Fai
         time=job.time_limit,
         memory=job.memory_per_node,
         needed=progress.needed if progress else None,
+        may_need_less=estimate.finish - estimate.earliest if estimate and estimate.unchecked else 0,
         reached=reached_by(job, picture, terms),
         reached_before=next((each.reached for each in earlier if each.reached), ()),
     )

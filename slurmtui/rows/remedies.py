@@ -38,6 +38,7 @@ class Failure(NamedTuple):
     memory: int = 0  # For each node.
     most_memory: int | None = None
     needed: float | None = None  # The time that its log shows the whole run to need.
+    may_need_less: float = 0  # By so much, where no step was timed and the job may have been slow to start.
     reached: Sequence[float] = ()  # How far its log shows that it got.
     reached_before: Sequence[float] = ()
 
@@ -98,7 +99,7 @@ def _more_time(failure: Failure, nodes: str) -> Remedy | Stop:
         return Stop(f"its {minutes(had)} is all the time that it may have")
     wanted: float = 2 * had
     if failure.needed and failure.needed > had:  # A smaller estimate has just been proved wrong.
-        if failure.needed > most:
+        if failure.needed - failure.may_need_less > most:
             return Stop(f"its log shows that it needs {minutes(failure.needed)}, and it may have {minutes(most)}")
         wanted = failure.needed * _SPARE_TIME
     time = min(rounded_limit(wanted), most)

@@ -58,7 +58,8 @@ def _run_lines(job: Job, picture: Picture, now: float) -> list[Said]:
     parts = [f"{percent(share)} done" if share is not None and outcome(job) != "COMPLETED" else ""]
     parts.append(progress_words(run, now) if job.running else metric_words(run))
     if job.state == "TIMEOUT" and needed and needed > job.elapsed:
-        parts.append(f"needs {minutes(needed)} in all")
+        is_guess = run.progress.estimate and run.progress.estimate.unchecked
+        parts.append(f"{'may need' if is_guess else 'needs'} {minutes(needed)} in all")
     if said := ", ".join(filter(None, (*parts, run.remark))):
         lines.append((said, "text"))
     return lines

@@ -165,8 +165,7 @@ class Journal:
         folded = set(self._merged)
         if any(self._tables.values()):
             self._add_file(self._tables)
-        for name in folded:
-            self._folder.remove(name)
+        self._folder.files.remove_all([self._folder.file(name) for name in folded])
         self._merged -= folded
 
 

@@ -27,7 +27,7 @@ def test_the_key_guards_a_job_on_its_own_cluster(make_lab, no_slurm):
         arm(far)
         until(lambda: list(user.state_dir.glob("other/guards/probe-passed.json")))
         far.keys("A")
-        far.wait_for("Stop guarding 1?")
+        far.wait_for("Stop guarding 1 on other?")
         far.keys("y")
         far.wait_for("No longer guarding")
         until(lambda: other.admin("squeue", "-ho", "%j").split() == ["job"])

@@ -11,7 +11,7 @@ from slurmtui.rows.groups import by_cause
 from slurmtui.store.guards import Guard
 from slurmtui.ui.clipboard import to_clipboard
 from slurmtui.ui.lines import width_of
-from slurmtui.ui.panes.job_line import JobLines, fitted_label
+from slurmtui.ui.panes.job_line import JobLines, _named, fitted_label
 from tests.test_keys import NOW, dashboard, soon
 from tests.test_rows import draw, ended
 from tests.test_screen_clusters import go_to, shown, two_clusters
@@ -51,6 +51,10 @@ def guard(ui, *bases):
 )
 def test_parameters_lose_their_names_before_their_values(label, room, fitted):
     assert fitted_label(label, room) == fitted
+
+
+def test_a_short_name_leaves_its_room_to_the_parameters():
+    assert "".join(text for text, _ in _named("sw", "lr=0.07 batch-size=2048", 22, "text")) == "sw lr=0.07 batch…=2048"
 
 
 def test_a_group_gives_words_that_not_all_its_jobs_share_as_an_example():
@@ -159,3 +163,8 @@ def test_why_leads_with_the_trouble_of_a_run_that_has_not_failed(me):
 def test_a_refused_repeat_names_the_options_that_change_it(me):
     refused = me.slurmtui("resubmit", "4790", "--demo", check=False)
     assert "change it with --time" in refused.stderr
+
+
+def test_two_changes_after_one_set_are_explained(me):
+    refused = me.slurmtui("resubmit", "4806", "--demo", "--copy", "--set", "lr=1", "bs=2", check=False)
+    assert (refused.returncode, "each change needs a --set of its own" in refused.stderr) == (2, True)

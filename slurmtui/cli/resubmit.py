@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from slurmtui.causes.finding import CAUSES
 from slurmtui.cli.arguments import JOB_HELP, Parser, checked
 from slurmtui.rerun.request import typed_values as typed
-from slurmtui.system.errors import Refused
+from slurmtui.system.errors import BadInput, Refused
 from slurmtui.system.notices import say, user_agrees
 from slurmtui.system.text import clean
 
@@ -73,8 +73,14 @@ def main(words: list[str], stack: ExitStack) -> int:
     from slurmtui.cli.reading import print_json
 
     answers: list[list[dict[str, object]]] = []
-    shares = open_shares(stack, args, args.jobs)
-    status = in_turn(shares, lambda session, named: _resubmit(session, named, args, answers.append))
+    try:
+        shares = open_shares(stack, args, args.jobs)
+        status = in_turn(shares, lambda session, named: _resubmit(session, named, args, answers.append))
+    except BadInput as error:
+        # Not refused beforehand, since a folder of results may be named lr=0.1.
+        if args.set and any("=" in word and "/" not in word for word in args.jobs):
+            raise BadInput(f"{error}; each change needs a --set of its own") from error
+        raise
     if answers:
         print_json([entry for answer in answers for entry in answer])
     return status

@@ -118,7 +118,7 @@ class Dashboard:
 
     @property
     def on_which_cluster(self) -> str:
-        """For the end of a question. Empty while there is only one cluster."""
+        """For the end of a question. Empty where ids need no cluster."""
         return self.session.id_suffix.replace("@", " on ", 1)
 
     @property

@@ -218,7 +218,7 @@ def _doubt_a_repeat(job: Job, choices: Choices, lineage: Lineage, facts: Facts, 
         say.ask("again", f"{job.base} was a rerun already, and it failed the same way: {finding.summary}.")
     elif finding.cause == "gpu-oom" and choices in (Choices(), usual_choices(facts)):
         # No question, since another job may have taken the memory.
-        say.note("It ran out of GPU memory, and nothing is changed.", "it may run out of GPU memory again")
+        say.note("It ran out of GPU memory, and nothing is changed.", "may lack GPU memory again")
 
 
 def _was_cancelled(job: Job, rerun: Rerun, picture: Picture) -> bool:

@@ -118,8 +118,9 @@ def _named(name: str, label: str, room: int, role: str) -> list[Span]:
     """The name is shortened before the parameters, since only they tell siblings apart."""
     if not label:
         return [(cell(name, room), role)]
-    label = fitted_label(label, room - _SHORTEST_NAME - 1)
-    for_name = min(width_of([(name, role)]), max(_SHORTEST_NAME, room - len(label) - 1), room)
+    whole_name = width_of([(name, role)])
+    label = fitted_label(label, room - min(whole_name, _SHORTEST_NAME) - 1)
+    for_name = min(whole_name, max(_SHORTEST_NAME, room - len(label) - 1), room)
     return [
         (cell(name, for_name), role),
         (cell(f" {label}", room - for_name), "muted" if role == "muted" else "accent"),

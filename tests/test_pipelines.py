@@ -124,3 +124,9 @@ def test_a_pipeline_that_waits_for_an_unknown_job_says_that_it_may_be_larger():
 
 def test_an_id_that_was_given_out_again_joins_no_pipeline():
     assert len(folded(draw(ended(1, at=NOW - 10), ended(2, at=NOW - 5000, **after("afterok:1"))))) == 2
+
+
+def test_a_pipeline_that_a_filter_has_cut_is_not_folded():
+    picture = draw(queued(1), queued(2, dependency="afterok:1"), queued(3, dependency="afterok:2"))
+    assert [row.id for row in arrange(picture, View(filter="id:2,3"), NOW)] == ["3", "2"]
+    assert [row.pipeline.total for row in arrange(picture, View(filter="state:pending"), NOW)] == [3]

@@ -65,9 +65,9 @@ def _job_and_cause(row: Row, picture: Picture, now: float) -> tuple[Job, str | N
     """The job that stands for a row, its cause, and why it failed or waits."""
     job = row.jobs[0]
     if row.troubled and (failed := [each for each in row.flagged or row.troubled if each.ended]):
-        group = by_cause(failed, picture)[0]
-        assert group.finding
-        return group.jobs[0], group.finding.cause, group.finding.summary
+        job = by_cause(failed, picture)[0].jobs[0]
+        finding = picture.finding(job)
+        return job, finding.cause, finding.summary
     if row.troubled or job.pending:
         return job, None, why_waiting((row.flagged or row.troubled or row.jobs)[0], picture.snapshot.nodes, now)
     if has_failed_step(job):

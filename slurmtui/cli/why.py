@@ -74,7 +74,7 @@ def _explain(rows: "Sequence[tuple[Session, Row]]", as_json: bool) -> None:
     for number, (session, row) in enumerate(rows):
         if number:
             print()
-        answer = _of_row(session, row)
+        answer = _of_row(session, row, as_json)
         if not as_json:
             answer |= {"id": answer["id"] + session.id_suffix, "name": row.shown_name}
         _print(answer, as_json)
@@ -126,7 +126,7 @@ def _of_file(path: str) -> dict[str, Any]:
     return answer | {"progress": progress.as_json(), "warnings": ["nan"] if progress.bad_loss else []}
 
 
-def _of_row(session: "Session", row: "Row") -> dict[str, Any]:
+def _of_row(session: "Session", row: "Row", as_json: bool) -> dict[str, Any]:
     from slurmtui.cli.tables import run_keys
     from slurmtui.model.ids import compact_ids
     from slurmtui.rows.arrange import cut_down
@@ -148,6 +148,8 @@ def _of_row(session: "Session", row: "Row") -> dict[str, Any]:
         "sets_apart": None,
     }
     groups = by_cause(failed, picture)
+    if as_json:  # Programs get the first job's own summary, with no "e.g.".
+        groups = [group._replace(finding=picture.finding(group.jobs[0])) for group in groups]
     waiting = next((job for job in (*row.troubled, *row.jobs) if job.pending), None)
     if groups:
         answer |= _of_group(groups[0], picture, cluster.uid)

@@ -124,11 +124,12 @@ def require_all(rows: Collection[JobRef], refs: Sequence[JobRef], user: str) -> 
 
 def arrange(picture: Picture, view: View, now: float) -> Sequence[Row]:
     rows = picture.rows if view.refs is None else in_list_order(rows_in_view(picture, view).values())
+    unfiltered = rows
     if view.filter:
         from slurmtui.rows.filters import filtered
 
         rows = filtered(rows, view.filter, picture, now)
-    rows = _fold(rows, picture, alike=not view.sort)
+    rows = _fold(rows, unfiltered, picture, alike=not view.sort)
     return in_view_order(rows, view, {"": picture}, now)
 
 
@@ -144,13 +145,13 @@ def in_view_order(rows: Sequence[Row], view: View, pictures: Mapping[str, Pictur
     return rows
 
 
-def _fold(rows: Sequence[Row], picture: Picture, alike: bool) -> Sequence[Row]:
+def _fold(rows: Sequence[Row], unfiltered: Sequence[Row], picture: Picture, alike: bool) -> Sequence[Row]:
     """Fold a launch, a pipeline, and siblings that completed or failed alike, so that live jobs stay in view."""
     folds = _launch_folds(rows, picture.saved, picture.uid)
     if alike and picture.pipelines.key_of:
         from slurmtui.rows.pipeline_rows import pipeline_folds
 
-        folds += pipeline_folds(_left_by(folds, rows), picture)
+        folds += pipeline_folds(_left_by(folds, rows), _left_by(folds, unfiltered), picture)
     if alike:
         folds += _failure_folds(_left_by(folds, takewhile(attrgetter("flagged"), rows)), picture)
         folds += _completed_folds(_left_by(folds, islice(filter(_has_worked, rows), _MOST_FOLDED)), picture)

@@ -8,16 +8,26 @@ from slurmtui.rows.picture import Picture
 from slurmtui.rows.row import Row, Standing, folded, position, summed_up
 
 
-def pipeline_folds(rows: Sequence[Row], picture: Picture) -> list[Row]:
+def pipeline_folds(rows: Sequence[Row], unfiltered: Sequence[Row], picture: Picture) -> list[Row]:
+    """A pipeline that the filter has cut is not folded, since its row could not say how far it is."""
+    members = _by_pipeline(rows, picture)
+    whole = members if len(rows) == len(unfiltered) else _by_pipeline(unfiltered, picture)
+    folds = []
+    for key, own in members.items():
+        origins = {picture.pipelines.origin(row.jobs[0].base) for row in own}
+        if len(origins) > 1 and len(own) == len(whole[key]):
+            folds.append(_fold(key, own, picture))
+    return folds
+
+
+def _by_pipeline(rows: Sequence[Row], picture: Picture) -> dict[int, list[Row]]:
     key_of = picture.pipelines.key_of
     members = defaultdict(list)
     for row in rows:
         base = row.jobs[0].base
         if base in key_of and "@" not in row.key and row.key not in picture.saved.bookmarks:
             members[key_of[base]].append(row)
-    origin = picture.pipelines.origin
-    several = (key for key, own in members.items() if len({origin(row.jobs[0].base) for row in own}) > 1)
-    return [_fold(key, members[key], picture) for key in several]
+    return members
 
 
 def _fold(key: int, members: list[Row], picture: Picture) -> Row:

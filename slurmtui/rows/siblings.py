@@ -170,14 +170,14 @@ class Siblings:
 
     def _rows_by_name(self) -> dict[Hashable, list[Row]]:
         if self._namesakes is None:
-            self._namesakes = defaultdict(list)
+            self._namesakes = {}
             picture, has_launches = self.picture, bool(self.picture.saved.launched)
-            rows = [*picture.rows, *picture.older]
-            names = [self._name_key(row.jobs[0]) if has_launches else row.jobs[0].name for row in rows]
-            uses = Counter(names)
-            for name, row in zip(names, rows, strict=True):
-                if uses[name] > 1:  # A list for each of 50,000 names would take megabytes.
-                    self._namesakes[name].append(row)
+            firsts: dict[Hashable, Row] = {}  # A list for each of 50,000 names would take megabytes.
+            for row in (*picture.rows, *picture.older):
+                name = self._name_key(row.jobs[0]) if has_launches else row.jobs[0].name
+                first = firsts.setdefault(name, row)
+                if first is not row:
+                    self._namesakes.setdefault(name, [first]).append(row)
         return self._namesakes
 
     def _name_key(self, job: Job) -> Hashable:

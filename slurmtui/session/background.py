@@ -13,7 +13,7 @@ from slurmtui.session.schedule import Schedule
 from slurmtui.settings.values import Settings
 from slurmtui.store.store import Store
 from slurmtui.system.errors import NotAnswering, SlurmUnavailable
-from slurmtui.system.workers import Routine, workers
+from slurmtui.system.workers import Routine, let_keys_through, workers
 
 if TYPE_CHECKING:
     from slurmtui.session.readers import Readers
@@ -138,6 +138,7 @@ class Background:
             return not_before - started
         before, picture = self._followed, self._publisher.publish()
         self._followed = picture
+        let_keys_through(0.001)  # The screen takes the picture first.
         if self._watch:
             self._watch.follow(picture)
         if picture.snapshot is not before.snapshot or picture.rows is not before.rows:

@@ -15,26 +15,26 @@ _KEPT_FOR_POLLS = 4  # On top of those, so that no file system can stop the job 
 _IDLE_FOR = 20
 _FOR_FAR_FILES = 48
 _AFTER_A_DROP = 5
-_FOR_A_KEY = 0.01
 _SHORT_FOR = 120  # Seconds for which the pool stays small after the system has refused a thread or a process.
 
 Result = TypeVar("Result")
 
 screen_is_up = threading.Event()
-_keys_until = 0.0
+_make_way_until = 0.0
 
 
-def make_way_for_a_key() -> None:
-    """Have long work pause while the key is answered. Only one thread runs at a time, and a key needs three."""
-    global _keys_until
-    _keys_until = time.monotonic() + _FOR_A_KEY
+def make_way_for_the_screen(seconds: float) -> None:
+    """Have long work pause for so long from now. Python runs one thread at a time, and a key needs three."""
+    global _make_way_until
+    _make_way_until = time.monotonic() + seconds
 
 
 def let_keys_through(seconds: float = 0) -> None:
     """Call it every millisecond or so in long work. Under a screen it pauses, for `seconds` at least."""
-    pause = max(seconds, _keys_until - time.monotonic())
-    if pause > 0 and screen_is_up.is_set():
-        time.sleep(pause)
+    if seconds and screen_is_up.is_set():
+        time.sleep(seconds)
+    while time.monotonic() < _make_way_until:
+        time.sleep(0.002)
 
 
 class Task:

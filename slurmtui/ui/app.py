@@ -13,7 +13,7 @@ from slurmtui.rows.arrange import View
 from slurmtui.session.publisher import Subscriber
 from slurmtui.settings.actions import key_label
 from slurmtui.settings.theme import Theme, load_theme
-from slurmtui.system.workers import screen_is_up
+from slurmtui.system.workers import make_way_for_the_screen, screen_is_up
 from slurmtui.ui.canvas import WHEEL_ROWS, Canvas
 from slurmtui.ui.cluster_view import ClusterView
 from slurmtui.ui.dashboard import Dashboard
@@ -22,17 +22,19 @@ from slurmtui.ui.palette import AsciiGlyphs, Palette, terminal_is_utf8
 from slurmtui.ui.viewer.rows import LogStyles
 from slurmtui.ui.viewer.view import LogView
 
-_CLOCK_TICK = 30
+_CLOCK_TICK = _COLLECT_WITHIN = 30
 _TURN = float(
     os.environ.get("TURN", 0.0005)
 )  # A key passes through three threads, and each would wait 5 ms for one that reads the history.
+_LONGEST_DRAWING, _TO_PAINT = 0.05, 0.004
 _ASK_NOTHING = ("rerun", "shell", "live_use")  # Every other action on jobs starts with a question or a form.
 
 
 def _start_collecting() -> None:
-    gc.collect()
-    gc.freeze()  # What start-up made lives for good, so collections can skip it.
-    gc.enable()
+    """Only once the history is in. A pass over 50,000 records stops the keys for 30 ms, and finds nothing."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
 
 
 class SlurmtuiApp(App[None]):
@@ -54,7 +56,6 @@ class SlurmtuiApp(App[None]):
         self.dashboard.theme_name = theme_name
         self._title_shown = ""
         self._picture_due = False
-        self._history_frozen = 0.0
         self._shows_cursor = False
         self._pressed: Canvas | None = None  # Where the mouse's button last went down.
 
@@ -80,7 +81,8 @@ class SlurmtuiApp(App[None]):
         self._take_picture()
         self.app_resume_signal.subscribe(self, self._resumed)
         self.set_interval(_CLOCK_TICK, ui.draw)
-        self.call_after_refresh(_start_collecting)
+        self.call_after_refresh(gc.collect)  # The logs are then read into the memory that start-up has done with.
+        self.set_timer(_COLLECT_WITHIN, _start_collecting)
 
     def _resumed(self, _: object) -> None:
         """`fg` finds the screen empty and the cursor hidden."""
@@ -174,11 +176,11 @@ class SlurmtuiApp(App[None]):
 
     def _take_picture(self) -> None:
         self._picture_due = False
+        make_way_for_the_screen(_LONGEST_DRAWING)
         self.dashboard.take_picture()
-        history = sum(cluster.picture.snapshot.history for cluster in self.dashboard.clusters.values())
-        if history > self._history_frozen:
-            self._history_frozen = history
-            gc.freeze()  # Or a collection stops the keys for 40 ms to go through 50,000 records, which form no cycles.
+        make_way_for_the_screen(_TO_PAINT)
+        if all(cluster.picture.snapshot.history for cluster in self.dashboard.clusters.values()):
+            _start_collecting()
         flagged = self.dashboard.totals.flagged
         title = f"({flagged:,}) slurmtui" if flagged else "slurmtui"
         if title != self._title_shown and self._driver and not self.is_headless:

@@ -12,13 +12,15 @@ from textual._xterm_parser import XTermParser
 from textual.events import Key, Paste
 from textual.message import Message
 
-from slurmtui.system.workers import make_way_for_a_key
+from slurmtui.system.workers import make_way_for_the_screen
 
 MAX_TEXT = 100_000
 # Alt with a key, as a shell reads it, and as macOS sends Option with an arrow.
 WITH_ALT = {"b": "ctrl+left", "f": "ctrl+right", "d": "ctrl+delete", "\x7f": "ctrl+w"}
 ESC = "\x1b"
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
+_MOUSE = "\x1b[<"
+_TO_ANSWER = 0.01
 _ESCAPE_AFTER = 0.1
 _FORGET_AFTER = 2.0
 _LONGEST = 32  # Textual types out any longer sequence.
@@ -62,7 +64,8 @@ class KeyReader:
         self._pasted: str | None = None
 
     def feed(self, data: str) -> Iterator[Message]:
-        make_way_for_a_key()
+        if not data.startswith(_MOUSE):  # It can report all the time, and then nothing would be read.
+            make_way_for_the_screen(_TO_ANSWER)
         self._heard = monotonic()
         at = 0
         while at < len(data):

@@ -18,7 +18,6 @@ from slurmtui.system.text import listed, minutes, size
 from slurmtui.ui.lines import Line, cell, wrapped
 from slurmtui.ui.palette import Palette
 from slurmtui.ui.panes.pane import ListPane, Touched
-from slurmtui.ui.panes.task_map import task_map
 
 _MOST_SET_APART = 2
 _ROOM_FOR_ALL = 70
@@ -149,6 +148,8 @@ class TasksPane(ListPane):
             return
         if self._mapped_for != (current := (width, height, int(now // 60))):
             self._mapped_for = current
+            from slurmtui.ui.panes.task_map import task_map
+
             self._map = task_map(row, self._starts, width - 2, max(1, height // 4))
             self._outlook = outlook(row, now)
         foot = f"{len(self.marked):,} marked" if self.marked else self._outlook or f"{self._starts[-1]:,} in all"

@@ -23,6 +23,7 @@ class Arrays:
         self._read_at: float | None = None
         self._only_matched: set[int] = set()  # Its script names just its tasks, but may not be what Slurm went by.
         self._afterok: dict[tuple[int, int], bool | None] = {}  # By its id and its last submit time.
+        self._awaits_line: dict[int, Row] = {}  # Accounting has yet to give its submit line.
         self._doubted: set[int] = set()
         self._cut: set[int] = set()
 
@@ -42,10 +43,19 @@ class Arrays:
         missing = Indices() if len(tasks) == len(present) else tasks.without(present)
         self._doubted.discard(base)
         self._cut.discard(base)
-        is_unsure = not self._declared.get(base) or base in self._only_matched
-        if is_unsure and not (self._state_only or missing):
+        self._awaits_line.pop(base, None)
+        if self._state_only or missing:
+            return missing
+        if base not in self._declared:
+            self._awaits_line[base] = row
+        elif not self._declared[base] or base in self._only_matched:
             self._judge_size(row, has_accounting)
         return missing
+
+    def do_without_line(self, base: int) -> None:
+        """Accounting has had its time, so only the controller is left to ask."""
+        if row := self._awaits_line.pop(base, None):
+            self._judge_size(row, has_accounting=False)
 
     def is_whole(self, row: Row, snapshot: Snapshot) -> bool:
         """Whether it can have no task but those that are known."""
@@ -80,7 +90,7 @@ class Arrays:
         base = row.jobs[0].base
         if not all(job.ended for job in row.jobs):
             return
-        is_whole = self._ask_controller(row) if base in self._declared else None
+        is_whole = self._ask_controller(row)
         if is_whole is False and (has_accounting or self.saw_all(base)):
             self._cut.add(base)
         if is_whole is False or (is_whole is None and base not in self._only_matched):

@@ -82,14 +82,18 @@ class MissingJobTimer:
         if gap.kind == "unknown":
             unsure = "" if snapshot.has_accounting else ", and without accounting it forgets those that have ended"
             return Unfinished(gap.ids, "UNKNOWN", f"of {self._user}'s{unsure}", 2)
-        if gap.kind == "unchecked" and gap.all_ended and self._arrays.lost_tasks(gap.number):
-            return Unfinished(gap.ids, "CANCELLED", "some tasks were cancelled before they started (cancelled)", 1, 0)
         if gap.kind == "unchecked":
-            why = self._doubt_about(gap.number) if gap.all_ended else ""
-            return Unfinished(gap.ids, "UNKNOWN", why, 3, 0) if why else None
+            return self._meaning_for_array(gap) if gap.all_ended else None
         if gap.kind == "missing" and (snapshot.has_accounting or self._arrays.saw_all(gap.number)):
             return Unfinished(gap.ids, "CANCELLED", "cancelled before it started (cancelled)", 1, gap.weight)
         return Unfinished(gap.ids, "UNKNOWN", "left the queue, and Slurm has no record of its end", 3, gap.weight)
+
+    def _meaning_for_array(self, gap: Gap) -> Unfinished | None:
+        self._arrays.do_without_line(gap.number)
+        if self._arrays.lost_tasks(gap.number):
+            return Unfinished(gap.ids, "CANCELLED", "some tasks were cancelled before they started (cancelled)", 1, 0)
+        why = self._doubt_about(gap.number)
+        return Unfinished(gap.ids, "UNKNOWN", why, 3, 0) if why else None
 
     def _doubt_about(self, array: int) -> str:
         if self._arrays.may_lack_tasks(array):

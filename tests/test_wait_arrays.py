@@ -21,7 +21,10 @@ from tests.test_runs import Site
         ("nothing", {"in_queue": False, "queued": None}, True, False),
     ],
 )
-def test_only_slurms_own_word_settles_it(tmp_path, refused, last_task, in_doubt, is_cut):
+@pytest.mark.parametrize("seen_at_once", [False, True])
+def test_slurms_word_settles_it_or_else_a_look_at_its_submission(
+    tmp_path, refused, last_task, in_doubt, is_cut, seen_at_once
+):
     site = Site(tmp_path)
     site.add("", ago=0, ran=0, task_id=0, **{"in_queue": True, "queued": Queued()} | last_task)
 
@@ -33,5 +36,6 @@ def test_only_slurms_own_word_settles_it(tmp_path, refused, last_task, in_doubt,
     site.try_submit = try_submit
     session = site.open()
     arrays = Arrays(session, state_only=False)
+    arrays.note_reading(session.picture.rows[0].jobs[0].submit + (1 if seen_at_once else 60))
     assert not arrays.missing(session.picture.rows[0], has_accounting=True)
-    assert (arrays.may_lack_tasks(1), arrays.lost_tasks(1)) == (in_doubt, is_cut)
+    assert (arrays.may_lack_tasks(1), arrays.lost_tasks(1)) == (is_cut if seen_at_once else in_doubt, is_cut)

@@ -12,6 +12,8 @@ from slurmtui.sbatch.submit_line import parse_submit_line
 from slurmtui.session.session import Session
 from slurmtui.system.errors import SlurmUnavailable
 
+_AT_ONCE = 3  # Seconds from a submission to the first look, as in `sbatch ... | slurmtui wait -`.
+
 
 class Arrays:
     def __init__(self, session: Session, state_only: bool) -> None:
@@ -93,7 +95,8 @@ class Arrays:
         is_whole = self._ask_controller(row)
         if is_whole is False and (has_accounting or self.saw_all(base)):
             self._cut.add(base)
-        if is_whole is False or (is_whole is None and base not in self._only_matched):
+        was_seen_whole = base in self._only_matched or self._blind_before[base] <= _AT_ONCE
+        if is_whole is False or (is_whole is None and not was_seen_whole):
             self._doubted.add(base)
 
     def _ask_controller(self, row: Row) -> bool | None:

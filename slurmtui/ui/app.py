@@ -112,8 +112,7 @@ class SlurmtuiApp(App[None]):
             Style(color=theme.failed, bold=True), Style(reverse=True), Style(color=theme.muted)
         )
         for canvas in self.query(Canvas):
-            canvas.palette = palette
-            canvas.refresh()
+            canvas.use_palette(palette)
 
     async def on_event(self, event: events.Event) -> None:
         # Keys go straight to the action table, in order, whatever has Textual's focus.

@@ -30,6 +30,7 @@ class Canvas(Widget):
         self.palette = palette
         self.area: Region | None = None
         self._lines: Sequence[Line] = ()
+        self._strips: dict[int, Strip] = {}  # The lines as they were last rendered.
         place(self, None)
 
     @property
@@ -50,29 +51,41 @@ class Canvas(Widget):
 
     def move_to(self, area: Region | None) -> None:
         if area != self.area:
-            self.area, self._lines = area, ()
+            self.area, self._lines, self._strips = area, (), {}
             place(self, area)
 
     def show(self, lines: Sequence[Line]) -> None:
         """The lines must have been fitted to the width."""
         before, self._lines = self._lines, lines
         if len(before) != len(lines):
+            self._strips = {}
             self.refresh()
             return
         pairs = enumerate(zip(before, lines, strict=True))
         width = self.area.width if self.area else 0
-        if changed := [Region(0, y, width, 1) for y, (old, new) in pairs if old != new]:
-            self.refresh(*changed)
+        changed = [y for y, (old, new) in pairs if old != new]
+        for y in changed:
+            self._strips.pop(y, None)
+        if changed:
+            self.refresh(*(Region(0, y, width, 1) for y in changed))
+
+    def use_palette(self, palette: Palette) -> None:
+        self.palette, self._strips = palette, {}
+        self.refresh()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        """Textual's own would apply borders, padding and tints that no canvas has, and keep a copy of each line."""
-        filters, background = self.get_line_filters(), self.background_colors[1]
+        """Textual's own would first work out borders, padding and tints, which no canvas has."""
         strips = []
         for y in crop.line_range:
-            line = self._lines[y] if y < len(self._lines) else []
-            segments = [Segment(text, self.palette.style(role)) for text, role in line if text]
-            segments = Segment.adjust_line_length(segments, crop.right, self.palette.style("text"))
-            for each in filters:
-                segments = each.apply(segments, background)
-            strips.append(Strip(segments, crop.right).crop(crop.x))
+            if y not in self._strips:
+                self._strips[y] = self._strip(self._lines[y] if y < len(self._lines) else [])
+            strips.append(self._strips[y].crop(crop.x, crop.right))
         return strips
+
+    def _strip(self, line: Line) -> Strip:
+        width = self.area.width if self.area else 0
+        segments = [Segment(text, self.palette.style(role)) for text, role in line if text]
+        segments = Segment.adjust_line_length(segments, width, self.palette.style("text"))
+        for each in self.get_line_filters():
+            segments = each.apply(segments, self.app.screen.styles.background)
+        return Strip(segments, width)

@@ -23,9 +23,7 @@ from slurmtui.ui.viewer.rows import LogStyles
 from slurmtui.ui.viewer.view import LogView
 
 _CLOCK_TICK = _COLLECT_WITHIN = 30
-_TURN = float(
-    os.environ.get("TURN", 0.0005)
-)  # A key passes through three threads, and each would wait 5 ms for one that reads the history.
+_TURN = 0.0005  # A key passes through three threads, and each would wait 5 ms for one that reads the history.
 _LONGEST_DRAWING, _TO_PAINT = 0.05, 0.004
 _ASK_NOTHING = ("rerun", "shell", "live_use")  # Every other action on jobs starts with a question or a form.
 

@@ -39,7 +39,7 @@ def test_the_figures_are_those_of_sstat_and_sacct(user, lab):
     screen.keys("v")
     assert f"{peak / (235 * MEGABYTE):.0%}  {size(peak)} of 235M at the peak" in screen.wait_for("at the peak")
     screen.keys("Escape")
-    screen.wait_for(re.compile(rf"! {job} +hungry .* memory 9\d%"))
+    screen.wait_for(re.compile(rf"! {job} +hungry .* memory (up to )?9\d%"))
 
     user.write("enough", "")
     user.wait_ended(job)
@@ -104,7 +104,7 @@ def test_steps_add_up_only_while_they_share_a_node():
         made = [Step("0", "1", max_rss=450, node_list=nodes, start=start, end=end) for nodes, start, end in steps]
         return peak_memory(job, made).amount, memory_warning(job, made)
 
-    assert peak(("n1", 1, 10), ("n1", 9, 20)) == (900, "memory 90%")
+    assert peak(("n1", 1, 10), ("n1", 9, 20)) == (900, "memory up to 90%")
     assert peak(("n1", 1, 10), ("n1", 10, 10), ("n1", 10, 20)) == (450, "")
     assert peak(("n1", 1, 10), ("n2", 1, 10)) == (450, "")
     assert peak(("n[1-2]", 1, None), ("n2", 5, 5))[0] == 900

@@ -53,4 +53,8 @@ def peak_memory(job: Job, steps: Sequence[Step]) -> Peak:
 
 def memory_warning(job: Job, steps: Sequence[Step]) -> str:
     peak, limit = peak_memory(job, steps).amount, job.memory_per_node
-    return f"memory {peak / limit:.0%}" if job.running and limit and peak >= _NEAR_LIMIT * limit else ""
+    if not (job.running and limit and peak >= _NEAR_LIMIT * limit):
+        return ""
+    if any(peak_memory(job, [step]).amount >= _NEAR_LIMIT * limit for step in steps):
+        return f"memory {peak / limit:.0%}"
+    return f"memory up to {peak / limit:.0%}"  # Its steps may have peaked at different times.

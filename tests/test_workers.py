@@ -1,6 +1,7 @@
 """The pool of threads, where the system gives few, and the debug log."""
 
 import threading
+import weakref
 
 import pytest
 
@@ -56,3 +57,16 @@ def test_a_secret_at_the_end_of_a_long_word_is_not_shown_in_part(padding, tmp_pa
     runner.text(["true", "--export=ALL,PASSWORD=two zqxj"])
     shown = (tmp_path / "debug.log").read_text() + "".join(redacted_command(call.words) for call in runner.calls)
     assert "--wrap" in shown and "zqxj" not in shown
+
+
+def test_a_stopped_routine_lets_go_of_its_owner():
+    class Owner:
+        def step(self):
+            return None
+
+    owner = Owner()
+    routine, alive = pool.Routine(owner.step), weakref.ref(owner)
+    del owner
+    assert alive()
+    routine.stop()
+    assert not alive()

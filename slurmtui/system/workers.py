@@ -202,6 +202,7 @@ class Routine:
     def stop(self) -> None:
         with self._lock:
             self._stopped = True
+            self._step = lambda: None  # Its owner refers to it too, and would stay in memory until a collection.
             self._cancel()
 
     def _cancel(self) -> None:

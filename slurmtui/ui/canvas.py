@@ -1,8 +1,9 @@
 """A widget that draws lines of roles, and repaints only the lines that changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.segment import Segment
+from rich.style import Style
 from textual.geometry import Offset, Region
 from textual.strip import Strip
 from textual.widget import Widget
@@ -20,6 +21,21 @@ def place(widget: Widget, area: Region | None) -> None:
     if area:
         styles = widget.styles
         styles.position, styles.offset, styles.width, styles.height = "absolute", area.offset, area.width, area.height
+
+
+class _Painted(Strip):
+    def divide(self, cuts: Iterable[int]) -> Sequence[Strip]:
+        """An undivided Strip would put itself in its own cache, and outlast its use until a full collection."""
+        cuts = [cut for cut in cuts if cut <= self.cell_length]
+        return [self] if cuts == [self.cell_length] else super().divide(cuts)
+
+
+def ready_to_paint(widget: Widget, segments: Iterable[Segment], width: int, blank: Style) -> Strip:
+    """Textual's own way would first work out borders, padding and tints, and keep a copy of the line for each."""
+    line = Segment.adjust_line_length(list(segments), width, blank)
+    for each in widget.get_line_filters():
+        line = each.apply(line, widget.app.screen.styles.background)
+    return _Painted(line, width)
 
 
 class Canvas(Widget):
@@ -74,7 +90,6 @@ class Canvas(Widget):
         self.refresh()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        """Textual's own would first work out borders, padding and tints, which no canvas has."""
         strips = []
         for y in crop.line_range:
             if y not in self._strips:
@@ -85,7 +100,4 @@ class Canvas(Widget):
     def _strip(self, line: Line) -> Strip:
         width = self.area.width if self.area else 0
         segments = [Segment(text, self.palette.style(role)) for text, role in line if text]
-        segments = Segment.adjust_line_length(segments, width, self.palette.style("text"))
-        for each in self.get_line_filters():
-            segments = each.apply(segments, self.app.screen.styles.background)
-        return Strip(segments, width)
+        return ready_to_paint(self, segments, width, self.palette.style("text"))

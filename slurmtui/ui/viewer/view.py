@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+from rich.segment import Segment
 from textual import events
 from textual.geometry import Region
 from textual.message import Message
@@ -15,7 +16,7 @@ from textual.widget import Widget
 from slurmtui.system.files import Files
 from slurmtui.system.local_files import LOCAL
 from slurmtui.system.text import clean
-from slurmtui.ui.canvas import WHEEL_ROWS
+from slurmtui.ui.canvas import WHEEL_ROWS, ready_to_paint
 from slurmtui.ui.viewer.rows import FOLLOWING, Frame, Layout, LogStyles
 
 if TYPE_CHECKING:  # The first screen has no log yet, so these are loaded when they are used.
@@ -176,11 +177,15 @@ class LogView(Widget, can_focus=True):
             self.post_message(self.Selected(text))
             self.refresh()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        strips = (ready_to_paint(self, self.render_line(y), self.size.width, self.rich_style) for y in crop.line_range)
+        return [strip.crop(crop.x, crop.right) for strip in strips]
+
     def render_line(self, y: int) -> Strip:
         strip = self._strips[y] if y < len(self._strips) else _BLANK
         if self._drag:
             strip = self._drag.painted(strip, y)
-        return strip.extend_cell_length(self.size.width).apply_style(self.rich_style)
+        return Strip(Segment.apply_style(strip, self.rich_style))
 
     def _send(self, command: "WindowChange") -> None:
         if self._watcher:

@@ -154,6 +154,8 @@ def test_an_array_whose_first_tasks_all_fail_alike_says_so_while_the_rest_wait(u
 
 def test_the_logs_that_a_wrap_command_names_are_read_once_accounting_gives_it(user):
     user.shim("sacct", f'while test -e {user.work}/slow; do sleep 0.1; done; exec $REAL "$@"')
+    # The controller's copy of the script would name them too.
+    user.shim("scontrol", '[[ $* == *batch_script* ]] || exec $REAL "$@"')
     slow = user.write("slow", "")
     user.wait_ended(user.sbatch("--wrap", "srun -o rank-%j-%t.log sh -c 'echo ValueError: r; exit 1'"))
     screen = user.tmux("slurmtui")

@@ -185,6 +185,7 @@ def test_two_labs_are_one_list_and_a_failure_on_each_is_rerun(make_lab, no_slurm
         screen.wait_for("Tried to allocate")
         screen.keys("r")
         screen.wait_for("cpu04")
+        screen.wait_for("1@kepler on cpu04")
         until(lambda: screen.keys("Enter") or len(runs(users["kepler"], 1)) == 2)
         assert [len(runs(user, 1)) for user in users.values()] == [1, 2]
         assert laptop.json("resubmit", "1@tycho", "--dry-run", *far)[0]["cluster"] == "tycho"

@@ -282,3 +282,16 @@ def test_a_rerun_that_waits_for_its_busy_node_names_a_free_one(user):
     screen.wait_for(re.compile(rf"Pinned to: .*\n.*│ {node} +allocated"))
     screen.keys("U", "y")
     until(lambda: runs(user) == 2)
+
+
+def test_with_any_nodes_as_the_default_a_rerun_does_not_wait_for_its_busy_one(user):
+    user.write(user.config_dir / "settings.toml", 'nodes = "any"')
+    job = failed_job(user)
+    node = user.run("sacct", "-nXP", "-j", job, "-o", "nodelist").stdout.strip()
+    user.wait_state(user.sbatch("-w", node, "--exclusive", "--wrap", "sleep 600"), "RUNNING")
+    screen = user.tmux("slurmtui")
+    screen.wait_for("KeyError")
+    screen.keys("r")
+    screen.wait_for("on any node")
+    screen.keys("Enter")
+    until(lambda: runs(user) == 2)

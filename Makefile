@@ -3,7 +3,7 @@
 # make test-24.11   the same on a newer Slurm (root only); also test-26.05
 # make lint         check style, types and imports
 # make docs         write screenshots/ and docs/keys.md anew
-# make bench        time the product on labs of its own (root only, about 40 minutes); PYTHONS="A B" names the Pythons
+# make bench        time the product on labs of its own (root only, about 45 minutes); PYTHONS="A B" names the Pythons
 
 VENV ?= .venv
 EXTRAS ?= dev

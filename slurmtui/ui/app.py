@@ -109,6 +109,7 @@ class SlurmtuiApp(App[None]):
         viewer.log_styles = LogStyles(
             Style(color=theme.failed, bold=True), Style(reverse=True), Style(color=theme.muted)
         )
+        viewer.repaint()
         for canvas in self.query(Canvas):
             canvas.use_palette(palette)
 

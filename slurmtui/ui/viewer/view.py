@@ -39,6 +39,7 @@ class LogView(Widget, can_focus=True):
     _log_layout: Layout | None = None  # None until mounted
     _frame = Frame()
     _strips: Sequence[Strip] = ()
+    _painted: Sequence[Strip] = ()  # The same in the theme's colours, once they have been asked for.
     _pattern: "Pattern | None" = None
     _wrap = True
     _resting = _unhurried = False
@@ -168,24 +169,31 @@ class LogView(Widget, can_focus=True):
     def on_mouse_move(self, event: events.MouseMove) -> None:
         if self._drag:
             self._drag = self._drag._replace(end=event.offset)
-            self.refresh()
+            self.repaint()
 
     def on_mouse_up(self, event: events.MouseUp) -> None:
         drag, self._drag = self._drag, None
         self.release_mouse()
         if drag and (text := drag._replace(end=event.offset).text(self._strips, self.size.width, self._wrap)):
             self.post_message(self.Selected(text))
-            self.refresh()
+        self.repaint()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        strips = (ready_to_paint(self, self.render_line(y), self.size.width, self.rich_style) for y in crop.line_range)
-        return [strip.crop(crop.x, crop.right) for strip in strips]
+        """Textual asks for them whenever anything on the screen changes."""
+        width, height = self.size
+        if len(self._painted) != height or any(strip.cell_length != width for strip in self._painted[:1]):
+            style = self.rich_style
+            lines = (Segment.apply_style(self.render_line(y), style) for y in range(height))
+            self._painted = [ready_to_paint(self, line, width, style) for line in lines]
+        return [strip.crop(crop.x, crop.right) for strip in self._painted[crop.y : crop.bottom]]
+
+    def repaint(self) -> None:
+        self._painted = ()
+        self.refresh()
 
     def render_line(self, y: int) -> Strip:
         strip = self._strips[y] if y < len(self._strips) else _BLANK
-        if self._drag:
-            strip = self._drag.painted(strip, y)
-        return Strip(Segment.apply_style(strip, self.rich_style))
+        return self._drag.painted(strip, y) if self._drag else strip
 
     def _send(self, command: "WindowChange") -> None:
         if self._watcher:
@@ -220,8 +228,10 @@ class LogView(Widget, can_focus=True):
         pairs = enumerate(zip_longest(self._strips, strips, fillvalue=_BLANK))
         changed = [Region(0, y, self.size.width, 1) for y, (old, new) in pairs if old != new]
         self._strips = strips
-        if changed := [region for region in changed if region.y < self.size.height]:
-            self.refresh(*changed)
+        if changed:
+            self._painted = ()  # Also while it is hidden, and has no line to refresh.
+        if in_view := [region for region in changed if region.y < self.size.height]:
+            self.refresh(*in_view)
         status = "end" if frame.status == FOLLOWING and not self.live else frame.status
         if status != self._status:
             self._status = status

@@ -322,7 +322,8 @@ def test_a_copy_is_no_rerun_and_can_be_made_again(site):
     for job in (failed, failed, 4813, 4804):
         outcome = carry_out(site.session, make_plan(site.facts(job, copying=True), Choices(nodes="any")))
         assert str(outcome).startswith(f"Copied {job} as ")
-    assert list(site.waiting(failed).values()) == [("", False)] * 4
+    copies = [job for job in site.cluster.queue() if job.base > failed]  # Some may have started.
+    assert [(job.queued.required_nodes, job.held) for job in copies] == [("", False)] * 4
     site.wait(600)
     site.session.refresh(range(failed, failed + 5))
     assert site.flagged(failed) == [str(failed)]

@@ -269,10 +269,15 @@ def test_5000_scattered_tasks_show_their_progress(user, lab):
     screen.wait_for(re.compile(r"5,000 rerun \d+ and 6 more"))
 
 
-def test_a_rerun_that_waits_for_its_busy_node_names_a_free_one(user):
+def failed_on_a_node_now_busy(user):
     job = failed_job(user)
     node = user.run("sacct", "-nXP", "-j", job, "-o", "nodelist").stdout.strip()
     user.wait_state(user.sbatch("-w", node, "--exclusive", "--wrap", "sleep 600"), "RUNNING")
+    return job, node
+
+
+def test_a_rerun_that_waits_for_its_busy_node_names_a_free_one(user):
+    job, node = failed_on_a_node_now_busy(user)
     screen = user.tmux("slurmtui")
     screen.wait_for("KeyError")
     screen.keys("r")
@@ -286,9 +291,7 @@ def test_a_rerun_that_waits_for_its_busy_node_names_a_free_one(user):
 
 def test_with_any_nodes_as_the_default_a_rerun_does_not_wait_for_its_busy_one(user):
     user.write(user.config_dir / "settings.toml", 'nodes = "any"')
-    job = failed_job(user)
-    node = user.run("sacct", "-nXP", "-j", job, "-o", "nodelist").stdout.strip()
-    user.wait_state(user.sbatch("-w", node, "--exclusive", "--wrap", "sleep 600"), "RUNNING")
+    failed_on_a_node_now_busy(user)
     screen = user.tmux("slurmtui")
     screen.wait_for("KeyError")
     screen.keys("r")

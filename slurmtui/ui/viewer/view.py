@@ -181,7 +181,8 @@ class LogView(Widget, can_focus=True):
     def render_lines(self, crop: Region) -> list[Strip]:
         """Textual asks for them whenever anything on the screen changes."""
         width, height = self.size
-        if len(self._painted) != height or any(strip.cell_length != width for strip in self._painted[:1]):
+        painted_width = self._painted[0].cell_length if self._painted else width
+        if (painted_width, len(self._painted)) != (width, height):
             style = self.rich_style
             lines = (Segment.apply_style(self.render_line(y), style) for y in range(height))
             self._painted = [ready_to_paint(self, line, width, style) for line in lines]

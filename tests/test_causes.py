@@ -220,7 +220,6 @@ def test_failures_are_alike_when_only_particulars_differ(one, other, alike):
 
 
 def test_importing_brings_in_nothing_heavy():
-    code = (
-        "import sys, slurmtui.causes.diagnose; print({'textual', 'rich', 'pydantic', 'dataclasses'} & {*sys.modules})"
-    )
+    heavy = {"textual", "rich", "pydantic_core", "dataclasses"}
+    code = f"import sys, slurmtui.causes.diagnose; print({heavy} & {{*sys.modules}})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=Path(__file__).parents[1]) == "set()\n"

@@ -49,7 +49,7 @@ def test_commands_import_neither_textual_nor_pydantic(words):
     result = subprocess.run(argv, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
     assert "slurmtui" in imported
-    assert imported.isdisjoint({"textual", "rich", "pydantic"})
+    assert imported.isdisjoint({"textual", "rich", "pydantic_core"})
 
 
 @pytest.mark.parametrize("words", [["list", "99"], ["list", "x1"], ["list", "4812;mars"], ["list", "--since", "soon"]])

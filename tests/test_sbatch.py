@@ -126,7 +126,7 @@ def test_it_costs_no_call_and_keeps_no_secret(user):
     done = user.slurmtui("sbatch", *words, env={**secrets, "RATE": "0.3", "PYTHONPROFILEIMPORTTIME": "1"}, umask=0)
     assert [call[0] for call in calls.all()] == ["sbatch"]
     assert calls.of("sbatch") == [["sbatch", *words]]
-    assert not re.search(r"\| +(textual|rich|pydantic|argparse|slurmtui\.(rows|logs|causes))\b", done.stderr)
+    assert not re.search(r"\| +(textual|rich|pydantic_core|argparse|slurmtui\.(rows|logs|causes))\b", done.stderr)
 
     record = records(user)[int(done.stdout.split()[-1])]
     variables = store_of(user).environment(record.environment)

@@ -72,7 +72,7 @@ def test_values_as_people_write_them(load, text, key, value):
         ('keys.fly = "x"', ": keys.fly: 'fly' is not one of rerun, "),
         ('keys.quit = "alt+q"', ": keys.quit.0: 'alt+q' is not one character, ctrl+LETTER"),
         ('keys = {quit = "x", hold = "x"}', ": keys: 'x' is given to both quit and hold"),
-        ('shell = "rsh"', ": shell: Input should be 'srun' or 'ssh'"),
+        ('shell = "rsh"', ": shell: 'rsh' is not one of srun, ssh"),
         ('rules = [{cause = "crash", pattern = "("}]', ": rules.0.pattern: not a regular expression"),
         ('rules = [{cause = "luck", pattern = "x"}]', ": rules.0.cause: 'luck' is not one of"),
         ("poll = 2m", " is not valid TOML: "),

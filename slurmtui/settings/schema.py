@@ -1,16 +1,18 @@
-"""Validating the settings file and the user's themes."""
+"""Validating the settings file and the user's themes.
+
+It uses pydantic's validator without its models, whose loading would add 50 ms to every command.
+"""
 
 import re
 import shlex
 import tomllib
-from collections.abc import Collection
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import CoreSchema, SchemaValidator, ValidationError, core_schema
 
 from slurmtui.causes.finding import CAUSES
 from slurmtui.model.units import parse_duration
-from slurmtui.progress.formats import check_patterns
 from slurmtui.settings.actions import ACTIONS, KEY_NAMES
 from slurmtui.settings.places import theme_files
 from slurmtui.settings.values import COLUMNS
@@ -19,26 +21,55 @@ from slurmtui.system.errors import BadInput
 MAX_FILE = 1024**2
 _BASIC_COLOURS = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
 _COLOURS = ("default", *_BASIC_COLOURS, *(f"bright_{name}" for name in _BASIC_COLOURS))
+_ROLES = (
+    "background",
+    "text",
+    "muted",
+    "border",
+    "accent",
+    "cursor",
+    "failed",
+    "warning",
+    "running",
+    "pending",
+    "done",
+)
 _KEY_ALIASES = {"esc": "escape", "pgup": "pageup", "pgdn": "pagedown", "return": "enter", " ": "space"}
+_TEXT = core_schema.str_schema()
+_before = core_schema.no_info_before_validator_function
+_after = core_schema.no_info_after_validator_function
 
 
-def _one_of(allowed: Collection[str]) -> AfterValidator:
+def _one_of(allowed: Collection[str]) -> CoreSchema:
     def check(value: str) -> str:
         if (word := value.strip().lower()) not in allowed:
             raise ValueError(f"{value[:40]!r} is not one of {', '.join(allowed)}")
         return word
 
-    return AfterValidator(check)
+    return _after(check, _TEXT)
 
 
-def _duration(bare: int) -> BeforeValidator:
+def _one_or_more(each: CoreSchema) -> CoreSchema:
+    return _before(lambda value: [value] if isinstance(value, str) else value, core_schema.list_schema(each))
+
+
+def _words(split: Callable[[str], list[str]]) -> CoreSchema:
+    return _before(lambda value: split(value) if isinstance(value, str) else value, core_schema.list_schema(_TEXT))
+
+
+def _duration(bare: int, least: float | None = None, most: float | None = None) -> CoreSchema:
     def parse(value: object) -> float:
         try:
             return parse_duration(str(value), bare)
         except BadInput as error:
             raise ValueError(str(error)) from error
 
-    return BeforeValidator(parse)
+    return _before(parse, core_schema.float_schema(ge=least, le=most))
+
+
+def _table(fields: Mapping[str, CoreSchema], required: Collection[str] = ()) -> CoreSchema:
+    keys = {key: core_schema.typed_dict_field(schema, required=key in required) for key, schema in fields.items()}
+    return core_schema.typed_dict_schema(keys, extra_behavior="forbid")
 
 
 def _key(value: str) -> str:
@@ -81,19 +112,15 @@ def _theme(value: str) -> str:
     return names.get(value.strip().lower(), "")
 
 
-def _command(value: object) -> object:
+def _command(line: str) -> list[str]:
     """As in make, a shell runs only a line that needs one, so that a missing program is still reported."""
-    if not isinstance(value, str):
-        return value
-    words = shlex.split(value)
-    return ["/bin/sh", "-c", value] if re.search(r"[$`~*?|&;<>=\n]", value) else words
-
-
-def _words(value: object) -> object:
-    return shlex.split(value) if isinstance(value, str) else value
+    words = shlex.split(line)
+    return ["/bin/sh", "-c", line] if re.search(r"[$`~*?|&;<>=\n]", line) else words
 
 
 def _metric_patterns(patterns: list[str]) -> list[str]:
+    from slurmtui.progress.formats import check_patterns
+
     try:
         check_patterns(patterns)
     except BadInput as error:
@@ -101,77 +128,52 @@ def _metric_patterns(patterns: list[str]) -> list[str]:
     return patterns
 
 
-_OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-_Keys = Annotated[list[Annotated[str, AfterValidator(_key)]], _OneOrMore]
-_Colour = Annotated[str, AfterValidator(_colour)]
-
-
-class _Table(BaseModel):
-    """Only the keys that a file sets are used, so the defaults here are never seen."""
-
-    model_config = ConfigDict(extra="forbid")
-
-
-class _Rule(_Table):
-    cause: Annotated[str, _one_of(CAUSES)]
-    pattern: Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_pattern)]
-    summary: str = ""
-
-
-class _Settings(_Table):
-    poll: Annotated[float, _duration(bare=1), Field(le=86400)] = 0
-    history: Annotated[float, _duration(bare=60), Field(ge=60, le=3660 * 86400)] = 0
-    columns: Annotated[list[Annotated[str, _one_of(COLUMNS)]], _OneOrMore] = []
-    keys: Annotated[
-        dict[Annotated[str, _one_of([action.name for action in ACTIONS])], _Keys], AfterValidator(_distinct_keys)
-    ] = {}
-    theme: Annotated[str, AfterValidator(_theme)] = ""
-    log_globs: Annotated[list[str], _OneOrMore] = []
-    rules: list[_Rule] = []
-    bell: bool = True
-    on_end: Annotated[list[str], BeforeValidator(_command)] = []
-    shell: Annotated[Literal["srun", "ssh"], BeforeValidator(lambda value: str(value).strip().lower())] = "srun"
-    ask_over_tasks: Annotated[int, Field(ge=0)] = 0
-    ask_over_nodes: Annotated[int, Field(ge=0)] = 0
-    nodes: Annotated[str, _one_of(("same", "any"))] = ""
-    silent_after: Annotated[float, _duration(bare=60), Field(ge=60)] = 0
-    metrics: Annotated[list[str], _OneOrMore, AfterValidator(_metric_patterns)] = []
-    notify: Annotated[list[str], _OneOrMore] = []
-    guard_options: Annotated[list[str], BeforeValidator(_words)] = []
-    hosts: Annotated[list[str], _OneOrMore] = []
-
-
-class _Theme(_Table):
-    dark: bool = True
-    background: _Colour = ""
-    text: _Colour = ""
-    muted: _Colour = ""
-    border: _Colour = ""
-    accent: _Colour = ""
-    cursor: _Colour = ""
-    failed: _Colour = ""
-    warning: _Colour = ""
-    running: _Colour = ""
-    pending: _Colour = ""
-    done: _Colour = ""
+_RULE = {
+    "cause": _one_of(CAUSES),
+    "pattern": _after(_pattern, core_schema.str_schema(min_length=1, max_length=1000)),
+    "summary": _TEXT,
+}
+_KEYS = core_schema.dict_schema(_one_of([action.name for action in ACTIONS]), _one_or_more(_after(_key, _TEXT)))
+_SETTINGS = {
+    "poll": _duration(bare=1, most=86400),
+    "history": _duration(bare=60, least=60, most=3660 * 86400),
+    "columns": _one_or_more(_one_of(COLUMNS)),
+    "keys": _after(_distinct_keys, _KEYS),
+    "theme": _after(_theme, _TEXT),
+    "log_globs": _one_or_more(_TEXT),
+    "rules": core_schema.list_schema(_table(_RULE, required=("cause", "pattern"))),
+    "bell": core_schema.bool_schema(),
+    "on_end": _words(_command),
+    "shell": _one_of(("srun", "ssh")),
+    "ask_over_tasks": core_schema.int_schema(ge=0),
+    "ask_over_nodes": core_schema.int_schema(ge=0),
+    "nodes": _one_of(("same", "any")),
+    "silent_after": _duration(bare=60, least=60),
+    "metrics": _after(_metric_patterns, _one_or_more(_TEXT)),
+    "notify": _one_or_more(_TEXT),
+    "guard_options": _words(shlex.split),
+    "hosts": _one_or_more(_TEXT),
+}
+_THEME = {"dark": core_schema.bool_schema()} | dict.fromkeys(_ROLES, _after(_colour, _TEXT))
 
 
 def read_settings(path: str) -> dict[str, Any]:
-    return _read(path, _Settings)
+    return _read(path, _SETTINGS)
 
 
 def read_theme(path: str) -> dict[str, Any]:
-    return _read(path, _Theme)
+    return _read(path, _THEME)
 
 
-def _read(path: str, model: type[_Table]) -> dict[str, Any]:
+def _read(path: str, fields: Mapping[str, CoreSchema]) -> dict[str, Any]:
+    """Only the keys that the file sets."""
     try:
         with open(path, encoding="utf-8-sig") as file:
             text = file.read(MAX_FILE + 1)
         if len(text) > MAX_FILE:
             raise BadInput(f"{path} is larger than the limit of 1 MB")
         table = {key.lower().replace("-", "_"): value for key, value in tomllib.loads(text).items()}
-        return model.model_validate(table).model_dump(exclude_unset=True)
+        return dict(SchemaValidator(_table(fields)).validate_python(table))
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -181,7 +183,7 @@ def _read(path: str, model: type[_Table]) -> dict[str, Any]:
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(str(part) for part in first["loc"] if part != "[key]")
-        allowed = (_Rule if len(first["loc"]) > 1 else model).model_fields
+        allowed = _RULE if len(first["loc"]) > 1 else fields
         unknown = f"unknown key; the keys are {', '.join(allowed)}"
         message = unknown if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
         raise BadInput(f"{path}: {key}: {message}") from error

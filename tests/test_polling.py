@@ -1,6 +1,6 @@
 """The poller and its schedule on real Slurm: what a snapshot holds when the two daemons disagree or fail."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 
@@ -68,6 +68,26 @@ def test_the_history_brings_the_arguments_of_queued_jobs(user, cluster):
     assert lines == ["--lr 1", "--lr 2", "--lr 3"] and not poller.unsettled
     poller.read_history()
     assert [",PD,R" in " ".join(call) for call in calls.of("sacct")] == [True, False]
+
+
+@pytest.mark.parametrize("knows_a_failure", [True, False])
+def test_a_query_that_fails_in_the_database_loses_no_job(lab, user, cluster, knows_a_failure):
+    job = user.sbatch("--wrap", "false")
+    user.wait_ended(job)
+    lab.forget_ended()
+    lab.backdate(0.1, job)
+    poller = Poller(cluster, history=86400)
+    if knows_a_failure:
+        poller.read_failures()
+    lab.sql("rename table lab_resv_table to gone")  # Every query of jobs joins it.
+    try:
+        with pytest.raises(SlurmUnavailable, match="database") if knows_a_failure else nullcontext():
+            poller.read_history()
+    finally:
+        lab.sql("rename table gone to lab_resv_table")
+    assert (job in poller.snapshot.jobs) == knows_a_failure
+    poller.read_history()
+    assert states(poller, job) == {str(job): "FAILED"} and not poller.snapshot.accounting.error
 
 
 @pytest.mark.releases

@@ -64,6 +64,11 @@ class Ledger:
         recent = (base for base, jobs in self._queue.items() if jobs[0].submit >= since)
         return any(not any(job.submit_line for job in self.jobs[base]) for base in recent)
 
+    def has_accounted_end(self, since: float, until: float) -> bool:
+        """Whether accounting has told of a run that ended in this span."""
+        runs = (job for records in self.jobs.values() for job in records if job.start and job.ended)
+        return any(job.requested and since < (job.end or 0) < until for job in runs)
+
     def take_accounting(self, jobs: Iterable[Job], queue_is_current: bool = True) -> None:
         if self._het_parts:
             jobs = map(self._as_part, jobs)

@@ -41,6 +41,7 @@ class Poller:
         self._kept: Collection[int] = ()
         self._looked_up: Mapping[int, float] = {}  # Replaced whole, since snapshots hold it.
         self._span: tuple[float, float] | None = None  # The history that has been read.
+        self._doubted = inf  # Where the last read of it began, if that gave no job.
         self._widest_query = inf
         self._wanted_names: dict[str, float] = {}
         self._wanted_failures = inf
@@ -140,15 +141,22 @@ class Poller:
         with self._lock:
             with_live = self._span is None or self._ledger.lacks_submit_lines(since)
         live: list[Job] = []
+        has_jobs = False
 
         def read_ended(since: float, until: float) -> list[Job]:
+            nonlocal has_jobs
             jobs = self.cluster.history(since, until, with_live=with_live)
+            has_jobs |= bool(jobs)
             live.extend(job for job in jobs if not (job.end or job.ended))
             return [job for job in jobs if job.end or job.ended]
 
-        self._in_windows(since, now + _CLOCK_SLACK, read_ended)
+        # A query that fails in Slurm's database gives no jobs and no error, so an empty span is read twice.
+        self._in_windows(min(since, self._doubted), now + _CLOCK_SLACK, read_ended)
+        self._doubted = inf if has_jobs else since
         with self._lock:
             self._ledger.take_live_records(live)
+            if not has_jobs and self._span is None and self._ledger.has_accounted_end(since, now - _OVERLAP):
+                raise SlurmUnavailable("sacct left out jobs that it has, so its query failed in Slurm's database")
 
     def read_since(self, since: float, failures_only: bool = False) -> None:
         with self._reporting("accounting"):

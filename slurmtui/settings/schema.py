@@ -22,17 +22,8 @@ MAX_FILE = 1024**2
 _BASIC_COLOURS = ("black", "red", "green", "yellow", "blue", "magenta", "cyan", "white")
 _COLOURS = ("default", *_BASIC_COLOURS, *(f"bright_{name}" for name in _BASIC_COLOURS))
 _ROLES = (
-    "background",
-    "text",
-    "muted",
-    "border",
-    "accent",
-    "cursor",
-    "failed",
-    "warning",
-    "running",
-    "pending",
-    "done",
+    *("background", "text", "muted", "border", "accent", "cursor"),
+    *("failed", "warning", "running", "pending", "done"),
 )
 _KEY_ALIASES = {"esc": "escape", "pgup": "pageup", "pgdn": "pagedown", "return": "enter", " ": "space"}
 _TEXT = core_schema.str_schema()

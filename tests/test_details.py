@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from slurmtui.cli.use import use_of
 from slurmtui.control.memory import memory_warning, peak_memory
 from slurmtui.control.usage import gauges, gpu_gauge, spread
 from slurmtui.model.job import Job, Step, Tres
@@ -109,6 +110,13 @@ def test_steps_add_up_only_while_they_share_a_node():
     assert peak(("n1", 1, 10), ("n2", 1, 10)) == (450, "")
     assert peak(("n[1-2]", 1, None), ("n2", 5, 5))[0] == 900
     assert peak(("n1", 1, 10), ("n1", None, None), ("n1", None, None))[0] == 900  # Only sstat knows the last two.
+
+
+def test_a_listed_peak_says_when_it_is_a_sum():
+    job = Job(1, 1, 0, "steps", "COMPLETED", start=1, tres=Tres(8, 2000, 0, 1))
+    step = Step("0", "1", max_rss=450, start=1, end=9)
+    uses = [use_of(job, steps, 60) for steps in ([step], [step, step])]
+    assert [(use["peak_memory"], use["peak_is_sum"]) for use in uses] == [(450, False), (900, True)]
 
 
 def test_gpu_use_says_that_it_is_no_average():

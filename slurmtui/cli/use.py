@@ -10,7 +10,10 @@ from slurmtui.rows.row import Row
 from slurmtui.session.session import Session
 
 # Each share is of what the job asked for. Memory is that of one node, in bytes.
-FIELDS = ("time_limit", "time_share", "cpus", "cpu_share", "memory", "peak_memory", "memory_share", "gpu_share")
+FIELDS = (
+    *("time_limit", "time_share", "cpus", "cpu_share"),
+    *("memory", "peak_memory", "peak_is_sum", "memory_share", "gpu_share"),
+)
 
 Use = dict[str, float | None]
 
@@ -22,20 +25,22 @@ def read_use(session: Session, rows: Sequence[Row], now: float) -> list[Use | No
     if ended and session.picture.snapshot.has_accounting:
         for step in session.cluster.steps(list(dict.fromkeys(job.base_id for job in ended))):
             steps[step.job_id].append(step)
-    return [_greatest([_use(job, steps[job.id], now) for job in row.jobs if job.start]) for row in rows]
+    return [_greatest([use_of(job, steps[job.id], now) for job in row.jobs if job.start]) for row in rows]
 
 
-def _use(job: Job, steps: Sequence[Step], now: float) -> Use:
+def use_of(job: Job, steps: Sequence[Step], now: float) -> Use:
     # An earlier attempt's steps have the same ids, and a running job's are not yet accounted.
     own = [step for step in steps if job.ended and (step.start is None or step.start >= (job.start or 0))]
     shares = {gauge.label: round(gauge.fraction, 4) for gauge in gauges(job, own, now) if gauge.fraction is not None}
+    peak = peak_memory(job, own)
     return {
         "time_limit": job.time_limit,
         "time_share": shares.get("Time"),
         "cpus": job.tres.cpus,
         "cpu_share": shares.get("CPU"),
         "memory": job.memory_per_node or None,
-        "peak_memory": peak_memory(job, own).amount or None,
+        "peak_memory": peak.amount or None,
+        "peak_is_sum": peak.steps > 1,
         "memory_share": shares.get("Memory"),
         "gpu_share": shares.get("GPU"),
     }

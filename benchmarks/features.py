@@ -73,7 +73,8 @@ def one_visit(ours, env):
     came, went = times_shown(terminal, "FAILED", "KeyError", "exit 1")
     times = {"first job on screen": first, "failures flagged": came["FAILED"], "whole history on screen": whole}
     times["first cause, after the flags"] = came["KeyError"] - came["FAILED"]
-    times["the last cause, after the flags"] = max(went.values(), default=first) - came["FAILED"]
+    # A row says "exit 1" until its cause is read, unless the cause came with it.
+    times["the last cause, after the flags"] = max(came["KeyError"], went.get("exit 1", 0)) - came["FAILED"]
     before = own_cpu_seconds(terminal)
     for _ in range(5):
         press(terminal, b"\x12")

@@ -187,6 +187,16 @@ def test_a_rerun_of_some_tasks_sees_the_whole_array(site):
         ("job.sh", "dd bs=1M\nrun --bs 4 <<E\nf(bs=3, x)\nE", "bs=8", "dd bs=1M\nrun --bs 8 <<E\nf(bs=3, x)\nE"),
         ("job.sh", "srun -n 4 run --n \\\n 64", "n=8", "srun -n 4 run --n \\\n 8"),
         ("job.sh", 'A="--bs 64"\nbash -c \'run "bs=6" $A\'', "bs/=2", 'A="--bs 32"\nbash -c \'run "bs=3" $A\''),
+        ("job.sh", "S=(64 '128'\n 512) # 8\nrun --bs ${S[$I]}", "bs/=2", "S=(32 64\n 256) # 8\nrun --bs ${S[$I]}"),
+        (
+            "job.sh",
+            "L=(1e-2 .1); R=${L[$((I%2))]}; run lr=$R",
+            "lr*=0.5",
+            "L=(0.005 0.05); R=${L[$((I%2))]}; run lr=$R",
+        ),
+        ("job.sh", "S=(64 512)\nrun --bs ${S[$I]}", "bs=8", "S=(64 512)\nrun --bs 8"),
+        ("job.sh", "S=(64)\nS+=(512)\nrun --bs ${S[$I]}", "bs/=2", "! not a known number"),
+        ("job.sh", "S=({1..9})\nrun --bs ${S[$I]}", "bs/=2", "! not a known number"),
         ("job.sh 64", "B=$1\nrun --bs $B", "bs/=2", "job.sh 32"),
         ("job.sh", "run --bs ${1:-64}", "bs/=2", "run --bs 32"),
         ("job.sh 5", "f() {\n  run --bs $1\n}\nf 64", "bs=8", "run --bs 8\n}\nf 64"),
@@ -233,6 +243,9 @@ def test_a_number_is_not_replaced_by_something_else_unasked(site, old, new, asks
         ("job.sh", "srun --x=9 run --x 1", "several values"),
         ("job.sh", "srun --x=1 run --x 1 2>err\n3", None),
         ("job.sh --x 1 data", "", None),
+        ("job.sh", "if [ -n $D ]; then run --x 1; else run; fi", "under a condition"),
+        ("job.sh", "if [ -n $D ]; then run --x 1 -v; else run --x 1; fi", None),
+        ("job.sh", "[ -n $D ] && x=1\nrun", "under a condition"),
     ],
 )
 def test_a_change_that_may_be_more_or_less_than_was_meant_asks(site, line, script, question):

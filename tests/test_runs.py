@@ -236,6 +236,26 @@ def test_the_parameters_in_a_jobs_work(line, script, expected):
     assert work_parameters(reported_work(job)._replace(ran=f"#!/bin/sh\n{script}\n".encode()), job) == expected
 
 
+@pytest.mark.parametrize(
+    ("script", "names"),
+    [
+        ("if [ -n $D ]; then\n fit --a 1 --b 1\nelse\n fit --b 1 --c 1\nfi\nfit --d 1", "b d"),
+        ("if x; then fit --a 1 --b 1; elif y; then fit --a 1 --b 1; else fit --b 1; fi", "b"),
+        ("if x; then if y; then fit --a 1; else fit --a 1; fi; fi; if fit --b 1; then :; fi", "b"),
+        ('[ $I = 2 ] && D="--a 1"\n(( I > 2 )) &&\n b=1; c=1\n$FAST && d=1', "c"),
+        ("[[ -f x && -f y ]] && { a=1; b=1; }\ncd x && fit --c 1 || fit --d 1", "c"),
+        ("case $I in\n 0) a=1;;\n *) fit --b 1;;\nesac\nfor s in 1 2; do fit --c 1; done", "c"),
+        ("one() {\n fit --a 1\n}\nfunction two {\n fit --b 1\n}\nmain() { two; }\nmain\n[ $X ] && one", "b"),
+        ("L=()\n[ -d x ] || exit 1\nfit --a 1\nexit\nfit --b 1", "a"),
+        ("bash -c 'if x; then fit --a 1; else fit --b 1; fi; fit --c 1'", "c"),
+    ],
+)
+def test_a_value_on_a_line_that_may_not_run_is_no_parameter(script, names):
+    job = Job(1, 1, 0, "job", "RUNNING", work_dir="/w", submit_line="sbatch job.sh")
+    work = reported_work(job)._replace(ran=f"#!/bin/bash\n{script}\n".encode())
+    assert list(work_parameters(work, job)) == names.split()
+
+
 def test_a_row_shows_only_what_tells_it_from_its_siblings(site):
     for rate, seed in (("1e-3", 1), ("1e-2", 2)):
         head = f"host=n{seed} learning_rate={float(rate)} seed={seed} layers=12 token=hf_{'a' * 33}{seed}\n"

@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from slurmtui.sbatch.script import is_shell
+from slurmtui.work.branches import Branch, with_branches
 from slurmtui.work.shell import DECLARATIONS, MOST_TEXT, ShellCommand, split_commands
 
 PAIR = re.compile(r"(?:--?|\+{1,2})?([A-Za-z_][\w./-]*)=(.*)", re.DOTALL)
@@ -14,6 +16,7 @@ OPTION = re.compile(r"--?[A-Za-z][\w.-]*")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=.*", re.DOTALL)
 _QUOTED = re.compile(r"""(?:[A-Za-z_]\w*\+?=)?(["'])((?>(?:\\.|(?!\1).)*))\1""", re.DOTALL)
 _ONE_VARIABLE = re.compile(r"\$([A-Za-z_]\w*|\d)|\$\{(\w+)(?::?-([^{}]*))?\}")
+_LIST_ITEM = re.compile(r"\$\{(\w+)\[(?![@*]\])[^\[\]]*\]\}")
 _ALL_ARGUMENTS = re.compile(r'"?\$(?:[@*]|\{[@*][^}]*\})"?')
 _SHELLS = frozenset({"sh", "bash", "zsh"})
 _MOST_BEFORE = 20  # Words that are looked at to tell what a later one is.
@@ -38,12 +41,19 @@ class Written(NamedTuple):
     end: int
     assigns: bool  # It sets a shell variable.
     beats_arguments: bool  # It follows "$@", and programs take the last value that they are given.
+    branch: Branch = ()
 
     @property
     def variable(self) -> str:
         """The variable or the argument's number that is the whole value, as in `--lr $LR` and `--lr $1`."""
         found = _ONE_VARIABLE.fullmatch(self.value)
         return (found[1] or found[2]) if found else ""
+
+    @property
+    def picked_from(self) -> str:
+        """The list of which the whole value is one item, as in `--lr ${RATES[$i]}`."""
+        found = _LIST_ITEM.fullmatch(self.value)
+        return found[1] if found else ""
 
     @property
     def default(self) -> str | None:
@@ -69,11 +79,24 @@ def find_values(words: Sequence[str]) -> Iterator[tuple[str, int, int]]:
 @lru_cache(maxsize=64)
 def written_values(script: bytes) -> list[Written]:
     """What a shell script gives its programs and variables. Comments, messages and here-documents give nothing."""
-    if not is_shell(script):
+    return list(_written_in(_code(script), 0, 0, ())) if is_shell(script) else []
+
+
+def list_items(script: bytes, name: str) -> list[Written]:
+    """Those of `NAME=(1 2 3)`, if nothing else sets the list."""
+    commands = list(split_commands(_code(script)))
+    sets_it = re.compile(rf"{name}(?:\+?=|\[)")
+    setters = [at for at, command in enumerate(commands) if any(map(sets_it.match, command.words))]
+    if len(setters) != 1 or commands[setters[0]].words[-1] != f"{name}=":
         return []
-    # With spaces in their stead, every other character keeps its place.
-    text = os.fsdecode(script)[:MOST_TEXT].replace("\0", " ").replace("\\\n", "  ")
-    return list(_written_in(text, 0, 0))
+    inside = takewhile(lambda command: command.lead[0] != ")", commands[setters[0] + 1 :])
+    words = [pair for command in inside for pair in zip(command.words, command.starts, strict=True)]
+    return [Written(name, word.strip("\"'"), start, start + len(word), True, False) for word, start in words]
+
+
+def _code(script: bytes) -> str:
+    """With spaces for what the shell leaves out, so that every other character keeps its place."""
+    return os.fsdecode(script)[:MOST_TEXT].replace("\0", " ").replace("\\\n", "  ")
 
 
 @lru_cache(maxsize=64)
@@ -82,10 +105,11 @@ def keeps_its_arguments(script: bytes) -> bool:
     return not _MOVES_ARGUMENTS.search(os.fsdecode(script[:MOST_TEXT]))
 
 
-def _written_in(text: str, offset: int, depth: int) -> Iterator[Written]:
-    for command in split_commands(text):
-        if not command.words or command.words[0] in SET_UP:
+def _written_in(text: str, offset: int, depth: int, outer: Branch) -> Iterator[Written]:
+    for command, own in with_branches(split_commands(text)):
+        if command.words[0] in SET_UP:
             continue
+        branch = (*outer, *own)
         if text.endswith("((", 0, command.starts[0]):  # Arithmetic, as in `for ((i=1; ...`.
             continue
         words, starts = list(command.words), list(command.starts)
@@ -95,7 +119,7 @@ def _written_in(text: str, offset: int, depth: int) -> Iterator[Written]:
                 continue
             inside = []
             if depth < _DEEPEST and " " in quoted[2] and (_assigns(command, at) or _is_run_by_a_shell(command, at)):
-                inside = list(_written_in(quoted[2], offset + starts[at] + quoted.start(2), depth + 1))
+                inside = list(_written_in(quoted[2], offset + starts[at] + quoted.start(2), depth + 1, branch))
             if inside:  # As in ARGS="--bs 64 --lr 0.1". Within single quotes, $1 is not the job's.
                 yield from (each for each in inside if quoted[1] == '"' or not each.variable.isdecimal())
                 words[at] = ""
@@ -104,7 +128,7 @@ def _written_in(text: str, offset: int, depth: int) -> Iterator[Written]:
         passes_on_at = next((at for at, word in enumerate(words) if _ALL_ARGUMENTS.fullmatch(word)), len(words))
         for name, at, start, end in _value_spans(text, words, starts):
             value, comes_later = text[start:end].strip("\"'"), at > passes_on_at
-            yield Written(name, value, offset + start, offset + end, _assigns(command, at), comes_later)
+            yield Written(name, value, offset + start, offset + end, _assigns(command, at), comes_later, branch)
 
 
 def _value_spans(text: str, words: list[str], starts: list[int]) -> Iterator[tuple[str, int, int, int]]:

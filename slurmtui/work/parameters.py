@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from slurmtui.model.job import Job
 from slurmtui.sbatch.options import value_of
 from slurmtui.work.ambient import is_ambient
+from slurmtui.work.branches import Branch, one_always_runs
 from slurmtui.work.named_values import OPTION, SET_UP, keeps_its_arguments, named_values, written_values
 from slurmtui.work.record import Work
 from slurmtui.work.shell import split_commands
@@ -86,16 +87,18 @@ def other_variables(work: Work) -> dict[str, str]:
 
 @lru_cache(maxsize=256)
 def _set_once(script: bytes) -> list[tuple[str, str]]:
-    """A name that a script gives several values has none that describes the run."""
+    """A name that a script gives several values, or one on a line that may not run, has none that describes the run."""
     written = [each for each in written_values(script) if not is_ambient(each.name)]
     # In `bs=64; train --bs $bs`, the second only passes the first on.
     given = {each.name for each in written if each.assigns and each.variable != each.name}
     own = [each for each in written if not (each.variable == each.name and each.name in given)]
-    values = dict.fromkeys((each.name, each.value) for each in own)
-    uses = Counter(name for name, _ in values)
+    branches: dict[tuple[str, str], list[Branch]] = defaultdict(list)
+    for each in own:
+        branches[each.name, each.value].append(each.branch)
+    uses = Counter(name for name, _ in branches)
     # What a variable holds once the script has set it is not worked out.
     assigned = set(re.findall(r"(?<![\w-])(\w+)=(?![\"']?\$\{?\1\b)", os.fsdecode(script)))
-    once = [(name, value) for name, value in values if uses[name] == 1]
+    once = [(name, value) for name, value in branches if uses[name] == 1 and one_always_runs(branches[name, value])]
     return [(name, value) for name, value in once if assigned.isdisjoint(_VARIABLE_NAME.findall(value))]
 
 

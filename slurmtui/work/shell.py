@@ -37,13 +37,15 @@ class ShellCommand(NamedTuple):
     folder: str = ""
     quoted_documents: Sequence[str] = ()  # Those that it passes on as they are.
     starts: Sequence[int] = ()  # Of its words, in the script without its NULs and line continuations.
+    lead: Sequence[str] = ()  # The operator and the keywords before its first word, such as `;` and `then`.
 
 
 def split_commands(script: str) -> Iterator[ShellCommand]:
     """The commands as they are written, quotes and all."""
     text = script[:MOST_TEXT].replace("\0", "").replace("\\\n", "")
     starts: list[int] = []
-    command = ShellCommand([], [], [], starts=starts)
+    lead: list[str] = []
+    command = ShellCommand([], [], [], starts=starts, lead=lead)
     on_this_line: list[ShellCommand] = []
     operator, position = "", 0
     while token := _TOKEN.search(text, position):
@@ -56,10 +58,12 @@ def split_commands(script: str) -> Iterator[ShellCommand]:
         elif token["word"] and (command.words or token[0] not in _KEYWORDS):
             command.words.append(token[0])
             starts.append(token.start())
+        elif token["word"]:
+            lead.append(token[0])
         elif token["end"]:
             on_this_line.append(command)
-            starts = []
-            command, operator = ShellCommand([], [], [], starts=starts), ""
+            starts, lead = [], [token[0]]
+            command, operator = ShellCommand([], [], [], starts=starts, lead=lead), ""
         if token[0] == "\n":
             for each in on_this_line:
                 quoted, position = _take_documents(each, text, position)

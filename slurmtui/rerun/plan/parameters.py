@@ -12,7 +12,15 @@ from slurmtui.rows.siblings import names_meant
 from slurmtui.system.errors import BadInput
 from slurmtui.system.privacy import redact
 from slurmtui.system.text import listed
-from slurmtui.work.named_values import Written, find_values, keeps_its_arguments, named_values, written_values
+from slurmtui.work.branches import one_always_runs
+from slurmtui.work.named_values import (
+    Written,
+    find_values,
+    keeps_its_arguments,
+    list_items,
+    named_values,
+    written_values,
+)
 from slurmtui.work.variables import variables_read
 
 _LONGEST_CHAIN = 5  # Of variables that are set from one another.
@@ -74,7 +82,9 @@ def _with_change(inputs: Inputs, change: ParameterChange, say: Remarks) -> Input
     if not written:
         return None
     sources = dict.fromkeys(_source(place, inputs) for place in written)
-    places = sorted((source for source in sources if isinstance(source, Written)), key=lambda place: place.start)
+    places = [source for source in sources if isinstance(source, Written)]
+    _check_takes_effect(written, say)
+    _check_takes_effect([place for place in places if place not in written], say)
     inputs = inputs._replace(script=_changed_script(inputs.script, places, change, say))
     for source in sources:
         if isinstance(source, str):
@@ -123,18 +133,31 @@ def _with_variable(inputs: Inputs, change: ParameterChange, say: Remarks) -> Inp
 
 def _changed_script(script: bytes, places: Sequence[Written], change: ParameterChange, say: Remarks) -> bytes:
     text, done = os.fsdecode(script), 0
-    pieces = []
     if len({place.value for place in places}) > 1:
         say.ask("differs", f"The script gives {change.name} several values, and each of them changes.")
+    new_values: dict[Written, str] = {}
     for place in places:
         _check_is_whole_value(place.name, text[place.end : place.end + 100].replace("\\\n", " "), say)
-        was_left_out = place.variable.isdecimal() and keeps_its_arguments(script)  # As in ${1:-64}.
-        value = _new_value(place.default if was_left_out else place.value, change._replace(name=place.name), say)
-        if not _SAFE_IN_A_SCRIPT.fullmatch(value):
+        new_values |= _new_values_for(place, script, change._replace(name=place.name), say)
+    pieces = []
+    for place in sorted(new_values, key=lambda place: place.start):
+        if not _SAFE_IN_A_SCRIPT.fullmatch(new_values[place]):
             raise BadInput("it is written in the script, where a value may have only letters, digits and _@%+=:,./-")
-        pieces += [text[done : place.start], value]
+        pieces += [text[done : place.start], new_values[place]]
         done = place.end
     return os.fsencode("".join(pieces) + text[done:])
+
+
+def _new_values_for(place: Written, script: bytes, change: ParameterChange, say: Remarks) -> dict[Written, str]:
+    """Each task of a sweep picks its own value from a list, so to scale it is to scale the whole list."""
+    items = list_items(script, place.picked_from) if place.picked_from and change.operator != "=" else []
+    if items:
+        scaled = {item: _scaled(item.value, change) for item in items}
+        before, after = (listed(values, _MOST_NAMED) for values in ([each.value for each in items], [*scaled.values()]))
+        say.change(place.picked_from, f"({before})", f"({after})")
+        return scaled
+    was_left_out = place.variable.isdecimal() and keeps_its_arguments(script)  # As in ${1:-64}.
+    return {place: _new_value(place.default if was_left_out else place.value, change, say)}
 
 
 def _new_value(old: str | None, change: ParameterChange, say: Remarks) -> str:
@@ -145,6 +168,11 @@ def _new_value(old: str | None, change: ParameterChange, say: Remarks) -> str:
     else:
         say.change(change.name, None, "(a secret)")
     return new
+
+
+def _check_takes_effect(places: Sequence[Written], say: Remarks) -> None:
+    if places and not one_always_runs(place.branch for place in places):
+        say.ask("differs", f"The script gives {places[0].name} only under a condition, so the change may do nothing.")
 
 
 def _check_is_whole_value(name: str, what_follows: str, say: Remarks) -> None:

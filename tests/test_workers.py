@@ -37,6 +37,18 @@ def test_work_that_hangs_on_files_cannot_stop_a_poll():
         thaw.set()
 
 
+def test_work_that_waits_for_other_work_ends_even_if_it_fills_the_pool(monkeypatch):
+    monkeypatch.setattr(pool, "workers", pool.Workers())
+    all_started = threading.Barrier(pool.MOST_THREADS)
+
+    def outer():
+        all_started.wait()
+        return pool.Future(lambda: 1).result()
+
+    futures = [pool.Future(outer) for _ in range(pool.MOST_THREADS)]
+    assert all(future.ends_within(30) for future in futures)
+
+
 def test_the_debug_log_has_the_commands_and_no_secret(me):
     squeue = me.write("bin/squeue", "#!/bin/sh\necho 'squeue: error: bad --password=hunter2-4812' >&2; exit 1\n")
     squeue.chmod(0o755)

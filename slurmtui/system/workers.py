@@ -67,13 +67,18 @@ class Workers:
             if task in self._tasks:
                 self._tasks.remove(task)
 
-    def wait_for(self, done: threading.Event, timeout: float = float("inf")) -> bool:
-        """Like `done.wait`. While no thread is to be had, the caller does the pool's work itself."""
+    def wait_for(self, done: threading.Event, timeout: float = float("inf"), awaited: object = None) -> bool:
+        """Like `done.wait`. While no thread is to be had, the caller does the pool's work itself.
+
+        It does the `awaited` work even in a full pool, whose threads may all be waiting like this.
+        """
         deadline = time.monotonic() + timeout
         while not done.wait(min(0.1, max(0, deadline - time.monotonic()))) and time.monotonic() < deadline:
             with self._changed:
                 self._start_thread_if_needed()
-                task = None if self._idle else self._take()
+                task = None if self._idle else self._take(self._takeable())
+                if task is None and not self._has_room:
+                    task = self._take(next((each for each in self._tasks if each.work == awaited), None))
             if task:
                 self._do(task)
         return done.is_set()
@@ -104,12 +109,15 @@ class Workers:
             self._threads += 1
             self._idle += 1
 
+    @property
+    def _has_room(self) -> bool:
+        return self._ordinary_at_work < self.width * MOST_THREADS
+
     def _takeable(self) -> Task | None:
-        has_room = self._ordinary_at_work < self.width * MOST_THREADS
+        has_room = self._has_room
         return next((task for task in self._tasks if has_room or task.urgent), None)
 
-    def _take(self) -> Task | None:
-        task = self._takeable()
+    def _take(self, task: Task | None) -> Task | None:
         if task is None or task.due > time.monotonic():
             return None
         self._tasks.remove(task)
@@ -136,7 +144,7 @@ class Workers:
         give_up_at = time.monotonic() + _IDLE_FOR
         with self._changed:
             while self._threads <= self._most:
-                if task := self._take():
+                if task := self._take(self._takeable()):
                     self._idle -= 1
                     self._start_thread_if_needed()
                     self._changed.notify()  # Another idle thread now watches for what is due next.
@@ -175,7 +183,7 @@ class Future(Generic[Result]):
 
     def result(self) -> Result:
         """Wait for the work, and raise what it raised."""
-        workers.wait_for(self._done)
+        workers.wait_for(self._done, awaited=self._run)
         if self._error:
             raise self._error
         return self._result

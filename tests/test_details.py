@@ -146,11 +146,17 @@ def test_a_shell_and_the_gpus_on_the_chosen_node(user):
     screen.wait_for(re.compile(r"Exit it to go back.*\$ ?$", re.S | re.M))
     screen.type("echo in-$SLURM_JOB_ID-$SLURMD_NODENAME; sleep 100\n")
     screen.wait_for(f"in-{job}-gpu02")
-    screen.keys("C-c", "exit 0", "Enter")
+    screen.keys("C-c", "exit 3", "Enter")
     text = screen.wait_for("? help")
     assert all(title in text for title in ("1 Jobs", "2 Job", "3 Nodes", "4 Log"))
     assert "Exit it" not in text
     assert user.states(job) == {str(job): "RUNNING"}
+    user.shim("nvidia-smi", "#!/bin/sh\necho 'Failed to initialize NVML'; exit 9")
+    screen.keys("v")
+    screen.wait_for("Failed to initialize NVML")
+    assert "DerivedExitCode=0:0" in user.run("scontrol", "-d", "show", "job", job).stdout
+    screen.keys("Escape")
+    screen.wait_gone("NVML")
     screen.keys("q")
     assert screen.exit_status() == 0
 

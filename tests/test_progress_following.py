@@ -75,14 +75,14 @@ def test_an_overrun_is_told_early_and_a_run_that_fits_is_left_alone(run):
     for step in range(1, 100):
         run.steps([step])
         assert run.warnings(limit=10_100) == {}
-    assert run.warnings(limit=2 * HOUR) == {"overrun": "needs 2h46, has 2h00"}
+    assert run.warnings(limit=2 * HOUR) == {"overrun": "needs 2h47, has 2h00"}
 
 
 @pytest.mark.parametrize(("pace", "warnings"), [(10, []), (100, ["overrun"])])
 def test_an_overrun_is_only_a_remark_until_a_step_has_been_timed(run, pace, warnings):
     run.write("loading\n", HOUR)
     run.steps(range(1, 101), watched=False)
-    assert run.trouble(limit=4 * HOUR) == Trouble((), "may need 12h46, has 4h00", may_overrun=True)
+    assert run.trouble(limit=4 * HOUR) == Trouble((), "may need 12h47, has 4h00", may_overrun=True)
     assert run.warnings(limit=4 * HOUR, after=5) == {}
     run.steps([101], pace=pace - 5)
     assert (list(run.warnings(limit=4 * HOUR)), run.trouble(limit=4 * HOUR).remark) == (warnings, None)

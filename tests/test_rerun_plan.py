@@ -285,6 +285,8 @@ def test_the_time_that_is_proposed_after_a_timeout(site, needed, hung_after, lim
     facts = facts._replace(picture=picture, sources=[facts.sources[0]._replace(limits=limits)])
     assert propose(facts).time == (hours and hours * HOUR)
     assert ("would again" in said(make_plan(facts, Choices()))) == (not hung_after)
+    too_little = "29h00 may be too little" in said(make_plan(facts, Choices(time=29 * HOUR)))
+    assert too_little == bool(needed and not hung_after)
 
 
 def test_the_nodes_setting_is_the_default_and_a_copy_goes_anywhere(site):

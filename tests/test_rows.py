@@ -10,7 +10,9 @@ from slurmtui.model.job import Exit, Job, Queued
 from slurmtui.model.snapshot import Snapshot
 from slurmtui.rows.arrange import View, arrange
 from slurmtui.rows.builder import RowBuilder
+from slurmtui.rows.columns import time_used
 from slurmtui.rows.outlook import outlook
+from slurmtui.rows.pending import advice_while_waiting
 from slurmtui.rows.picture import totals
 from slurmtui.rows.saved_actions import SavedActions, dismissals_for
 from slurmtui.rows.wording import row_mark, row_why
@@ -382,3 +384,22 @@ def test_rows_that_are_kept_up_to_date_are_those_that_a_fresh_start_gives(seed):
         facts = Snapshot(jobs, history_since=0, history_wanted=1500), SavedActions(), {}, NOW, {}, {}
         kept, fresh = builder.update(*facts), RowBuilder(UID).update(*facts)
         assert kept.older and (kept.rows, kept.older) == (fresh.rows, fresh.older)
+
+
+def test_a_rerun_that_sbatch_refused_is_no_new_failure_and_no_look_alike():
+    refused = {"node_list": "", "start": None, "submit": NOW - 100, "at": NOW - 100}
+    ours = ended(2, submit_line="sbatch --mem=900G --begin=now+7552206 --begin=now+3 job.sh", **refused)
+    picture = draw(ended(1), ours, ended(3, submit_line="sbatch --mem=900G job.sh", **refused))
+    assert {row.key for row in picture.rows if row.flagged} == {"1", "3"}
+    assert not picture.look_alikes
+    assert picture.finding(ours).summary == "a rerun that sbatch refused"
+
+
+def test_an_arrays_time_stops_while_nothing_in_it_runs():
+    [row] = draw(task(1, 0), queued(1, task_id=1)).rows
+    assert time_used(row, NOW) == 500
+
+
+@pytest.mark.parametrize(("reason", "words"), [("PartitionDown", "choose another"), ("Priority", "Nothing needs")])
+def test_a_wait_that_someone_must_end_is_not_called_harmless(reason, words):
+    assert words in advice_while_waiting(queued(1, reason=reason), {})

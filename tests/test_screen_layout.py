@@ -40,6 +40,7 @@ def test_flags_leave_running_jobs_in_view(me):
     screen = me.tmux("slurmtui --demo", size=(80, 8))
     screen.wait_for_demo()
     screen.wait_for(re.compile(r"▸✗ 4812.*\n.*! 4816.*\n.*! 4815"))
+    screen.wait_for("3 more flagged")
     screen.keys("j")
     assert re.search(r"▸✗ ×2.*\n.*! 4816.*\n.*! 4815", screen.wait_for("2 of 13"))
 

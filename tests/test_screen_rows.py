@@ -9,6 +9,7 @@ from slurmtui.causes.finding import Finding
 from slurmtui.rerun.plan.remarks import Remarks
 from slurmtui.rows.groups import by_cause
 from slurmtui.store.guards import Guard
+from slurmtui.system.text import cut_apart
 from slurmtui.ui.clipboard import to_clipboard
 from slurmtui.ui.lines import width_of
 from slurmtui.ui.panes.job_line import JobLines, _named, fitted_label
@@ -54,7 +55,36 @@ def test_parameters_lose_their_names_before_their_values(label, room, fitted):
 
 
 def test_a_short_name_leaves_its_room_to_the_parameters():
-    assert "".join(text for text, _ in _named("sw", "lr=0.07 batch-size=2048", 22, "text")) == "sw lr=0.07 batch…=2048"
+    assert (
+        "".join(text for text, _ in _named("sw", "lr=0.07 batch-size=2048", (), 22, "text")) == "sw lr=0.07 batch…=2048"
+    )
+
+
+@pytest.mark.parametrize(
+    ("others", "room", "shown"),
+    [
+        (["llama-70b-warmup-lr3-seed1"], 12, "lla…lr1-see…"),
+        (["llama-70b-warmup-lr1-seed2"], 12, "llama-…seed1"),
+        (["llama-70b-warmup-lr1-seed1", "bert"], 12, "llama-70b-w…"),
+        (["llama-70b-warmup-lr1-seed2"], 26, "llama-70b-warmup-lr1-seed1"),
+    ],
+)
+def test_a_long_name_keeps_what_tells_it_from_its_neighbours(others, room, shown):
+    assert cut_apart("llama-70b-warmup-lr1-seed1", others, room) == shown
+
+
+def test_a_guarded_job_says_so_and_so_does_the_question_to_cancel_it(tmp_path):
+    async def run():
+        async with dashboard(tmp_path) as ui:
+            guard(ui, 4813)
+            await soon(lambda: ui.picture.saved.guards.active)
+            await sees(ui, "4813")
+            go_to(ui, "4813")
+            await sees(ui, r"Guarded\.")
+            ui.key("c")
+            await sees(ui, r"Its guard will not rerun it.*\n.*4813  train lr=0\.1 bs=64  \(running\)")
+
+    asyncio.run(run())
 
 
 def test_a_group_gives_words_that_not_all_its_jobs_share_as_an_example():

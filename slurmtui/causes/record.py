@@ -1,5 +1,6 @@
 """What Slurm's record alone says about how a job ended."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -28,6 +29,7 @@ CRASHES = {
 _SIGNALS = {1: "HUP", 2: "INT", 3: "QUIT", 9: "KILL", 10: "USR1", 12: "USR2", 13: "PIPE", 14: "ALRM", 15: "TERM"}
 _LOG_NOT_OPENED = 53  # Not a signal: the low bits of the error number that slurmd gives.
 _OUT_OF_MEMORY = 125  # Likewise.
+_RERUNS_MARKER = r" --begin=now\+[0-9]{4,8} --begin="
 
 
 def from_record(job: Job, steps: Sequence[Step] = ()) -> Finding:
@@ -38,9 +40,17 @@ def from_record(job: Job, steps: Sequence[Step] = ()) -> Finding:
         return _verdict(job)
     if job.failed_node:
         return VERDICTS["NODE_FAIL"]._replace(node=clean(job.failed_node))
+    if is_refused_rerun(job):
+        return Finding("launch", "a rerun that sbatch refused")
     if job.state == "FAILED" and not (job.node_list or job.start or job.elapsed or job.exit.bad):
         return Finding("launch", "never started: its request could not be met")
     return _from_exits(job, [step for step in steps if step.id != "extern"])
+
+
+def is_refused_rerun(job: Job) -> bool:
+    """Slurm may keep a record of a refusal. The user has been told of it, and the first failure keeps its flag."""
+    was_refused = job.state == "FAILED" and not job.node_list and job.end is not None and job.end <= job.submit + 1
+    return was_refused and bool(re.search(_RERUNS_MARKER, job.submit_line))
 
 
 def _from_exits(job: Job, steps: Sequence[Step]) -> Finding:

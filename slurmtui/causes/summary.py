@@ -141,6 +141,7 @@ def _about_a_path(message: str, cause: str) -> str:
 
 def _path_in(message: str) -> str:
     """The path that a message is about: the one before its reason, a quoted one, or any other."""
+    message = compiled(r"^\S+: (?:line )?\d+: (?=\S+: )").sub("", message)  # The shell names its script first.
     quoted = [each for each in compiled(_QUOTED).findall(message) if not each.startswith(("Errno", "No such"))]
     bare = [each.rstrip(".") for each in compiled(_BARE_PATH).findall(message)]
     before_reason = compiled(_BEFORE_REASON).findall(message)

@@ -35,7 +35,7 @@ class Parser(argparse.ArgumentParser):
         if demo:
             self.add_argument("--demo", action="store_true", help="use a simulated cluster instead of Slurm")
         if user:
-            self.add_argument("--user", metavar="NAME", help="read a colleague's jobs")
+            self.add_argument("-u", "--user", metavar="NAME", help="read a colleague's jobs")
         if clusters:
             self.add_argument("-M", "--clusters", metavar="NAME,...", help="these clusters of the site, or all")
             self.add_argument("--host", metavar="HOST,...", help="the clusters of these login nodes, over SSH")

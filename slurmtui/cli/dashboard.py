@@ -17,6 +17,15 @@ if TYPE_CHECKING:
     from slurmtui.session.session import Session
 
 
+_GUESSES = {
+    **dict.fromkeys(("rerun", "retry", "requeue", "restart"), "slurmtui resubmit"),
+    **dict.fromkeys(("status", "ls", "jobs", "queue"), "slurmtui list"),
+    **dict.fromkeys(("log", "tail"), "slurmtui logs"),
+    **dict.fromkeys(("cancel", "kill"), "scancel, or c on the dashboard"),
+    "help": "slurmtui --help",
+}
+
+
 def parser() -> Parser:
     commands = [f"  {name:12}{command.help}" for name, command in COMMANDS.items() if name]
     epilog = "\n".join(["commands (each has its own --help):", *commands, "", "In the dashboard, ? shows the keys."])
@@ -28,13 +37,20 @@ def parser() -> Parser:
 
 
 def main(words: list[str], stack: ExitStack) -> int:
-    args = parser().parse_args(words)
+    options = parser()
+    args, unknown = options.parse_known_args(words)
     if args.jobs and args.jobs[0].isalpha() and not os.path.isdir(args.jobs[0]):
         if args.jobs[0] in COMMANDS:
             raise BadInput(f"put the command before its options: slurmtui {args.jobs[0]} ...")
         if not (args.host or load_settings().hosts):  # A far host may have such a folder.
-            commands = ", ".join(filter(None, COMMANDS))
-            raise BadInput(f"{args.jobs[0][:60]!r} is not a job id or a folder, nor a command: {commands}")
+            way = (
+                f"; use {_GUESSES[args.jobs[0]]}"
+                if args.jobs[0] in _GUESSES
+                else f": {', '.join(filter(None, COMMANDS))}"
+            )
+            raise BadInput(f"{args.jobs[0][:60]!r} is not a job id or a folder, nor a command{way}")
+    if unknown:
+        options.error(f"unrecognized arguments: {' '.join(unknown)}")
     if not sys.stdout.isatty():
         from slurmtui.cli.listing import list_jobs
 

@@ -167,7 +167,8 @@ def _list(session: "Session") -> int:
 
 
 def _print_guard(guard: "Guard", state: str) -> None:
-    terms = [plural(guard.retry, "rerun"), "resumes" if guard.resume else "", guard.mail and f"mails {guard.mail}"]
+    reruns = f"up to {plural(guard.retry, 'rerun')}" if guard.retry else "no reruns"
+    terms = [reruns, "resumes" if guard.resume else "", guard.mail and f"mails {guard.mail}"]
     names = listed([str(base) for base in guard.awaited or guard.jobs], 8)
     print(clean(f"{names}: {state} ({', '.join(filter(None, terms))})"))
     for line in guard.news:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from slurmtui.cli.arguments import Parser, checked, span_of_history
 from slurmtui.system.notices import say
-from slurmtui.system.text import clean, plural, span
+from slurmtui.system.text import clean, cut_apart, plural, span
 
 if TYPE_CHECKING:
     from slurmtui.cli.hours import Period
@@ -101,7 +101,7 @@ def _table(heading: str, rows: Sequence[tuple[str, Mapping[str, Any]]], columns:
         yield ""
         yield f"{heading:{_WIDEST_NAME}}" + "".join(f" {_HEADINGS[key]:>9}" for key in columns)
     for name, figures in rows:
-        shown = name if len(name) <= _WIDEST_NAME else name[: _WIDEST_NAME - 1] + "…"
+        shown = cut_apart(name, (other for other, _ in rows), _WIDEST_NAME)
         cells = (f"{figures[key]:,}" if key == "jobs" else _hours(figures[key]) for key in columns)
         yield f"{shown:{_WIDEST_NAME}}" + "".join(f" {cell:>9}" for cell in cells)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from slurmtui.cli.arguments import JOB_HELP, Parser
 from slurmtui.system.errors import BadInput
 from slurmtui.system.notices import say
-from slurmtui.system.text import clean, listed
+from slurmtui.system.text import clean, listed, minutes_up
 
 if TYPE_CHECKING:
     from slurmtui.causes.finding import Finding
@@ -192,10 +192,11 @@ def _suspect_nodes(failed: "list[Job]", picture: "Picture") -> dict[str, str]:
 
 def _of_waiting(session: "Session", job: "Job", is_stuck: bool) -> dict[str, Any]:
     from slurmtui.causes.finding import Finding
-    from slurmtui.rows.pending import fix_for, why_waiting
+    from slurmtui.rows.pending import advice_while_waiting, fix_for, why_waiting
 
-    summary = why_waiting(job, session.read_nodes().snapshot.nodes, session.cluster.now())
-    advice = f"{fix_for(job).capitalize()}." if is_stuck else "Nothing needs doing while it waits."
+    nodes = session.read_nodes().snapshot.nodes
+    summary = why_waiting(job, nodes, session.cluster.now())
+    advice = f"{fix_for(job).capitalize()}." if is_stuck else advice_while_waiting(job, nodes)
     return _as_object(Finding("none", summary)) | {"advice": advice}
 
 
@@ -213,6 +214,7 @@ def _of_group(group: "Group", picture: "Picture", uid: int) -> dict[str, Any]:
     """The advice allows for what the user has already done."""
     from slurmtui.launchers.verdict import handled_by
     from slurmtui.model.ids import brief_ids
+    from slurmtui.rows.run_wording import time_needed
     from slurmtui.rows.wording import fate_words, remark
 
     assert group.finding
@@ -230,7 +232,10 @@ def _of_group(group: "Group", picture: "Picture", uid: int) -> dict[str, Any]:
     if job in row.flagged and (said := remark([job], picture).removeprefix(" · ")):
         return answer | {"advice": f"{answer['advice']} {said.capitalize()}.".strip()}
     if all(job.cancelled_by == uid for job in group.jobs):
-        return answer | {"advice": "It was cancelled by its owner."}
+        summary = answer["summary"].removesuffix(f" by uid {uid}")
+        return answer | {"summary": summary, "advice": "It was cancelled by its owner."}
+    if job.state == "TIMEOUT" and not group.finding.hung_after and (needed := time_needed(job, picture)):
+        return answer | {"advice": f"{answer['advice']} Its log shows that it needs about {minutes_up(needed)}."}
     return answer
 
 

@@ -57,7 +57,7 @@ def _memory_gauge(job: Job, steps: Sequence[Step]) -> Gauge:
     if job.tres.nodes > 1:
         text += " on one node"
     if peak.steps > 1:
-        text += f", {peak.steps:,} steps added"
+        text += f", as the sum of {peak.steps:,} steps"
     return Gauge("Memory", peak.amount / limit, text)
 
 

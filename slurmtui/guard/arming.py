@@ -43,7 +43,7 @@ from slurmtui.store.guards import Guard, is_guard_job
 from slurmtui.store.records import Rerun
 from slurmtui.store.store import Store
 from slurmtui.system.errors import BadInput, Refused, SlurmtuiError, SlurmUnavailable
-from slurmtui.system.text import listed, plural
+from slurmtui.system.text import listed, minutes, plural
 from slurmtui.work.saving import script_to_save
 
 MOST_SUBMISSIONS = 2000  # They must all fit in one --dependency.
@@ -159,8 +159,8 @@ def _about_pins(jobs: Sequence[Job], no_requeue: Collection[int]) -> list[str]:
     said = []
     if ending := [job for job in jobs if job.base in no_requeue]:
         said.append(
-            f"While guarded, {brief_ids(ending)} cannot be requeued, so that you hear at once if a pinned node fails. "
-            "Submit with --requeue to keep that."
+            f"While guarded, {brief_ids(ending)} cannot be requeued, so that the guard wakes at once if a pinned node "
+            "fails. Submit with --requeue to keep that."
         )
     if waiting := [job for job in jobs if job.base not in no_requeue and is_requeueable(job) and may_be_stranded(job)]:
         said.append(f"Slurm's requeue stays on for {brief_ids(waiting)}, which may need it. {_TOLD_LATE}")
@@ -175,14 +175,16 @@ def _cost(jobs: Sequence[Job], terms: Terms, facts: Facts) -> str:
     reruns = f"At most {plural(terms.retry, 'rerun')}" + (" each" if sum(job.weight for job in jobs) > 1 else "")
     if not all(job.time_limit for job in jobs):
         return f"{reruns}. With no time limit, there is no bound on what they can cost."
-    hours = defaultdict[str, float](float)
+    hours, longest = defaultdict[str, float](float), 0
     for job in jobs:
         unit, count = ("GPU", job.tres.gpus) if job.tres.gpus else ("CPU", max(1, job.tres.cpus))
         # As for a job that has grown to any limit, since a site that chose its partition may then choose another.
         most = most_time(sources[job.base], job._replace(time_limit=LONGEST_TIME), facts)
-        hours[unit] += job.weight * count * most_seconds(job.time_limit or 0, most, terms) / 3600
+        seconds = most_seconds(job.time_limit or 0, most, terms)
+        hours[unit] += job.weight * count * seconds / 3600
+        longest = max(longest, seconds // terms.retry)
     costs = " and ".join(f"{total:,.1f}".removesuffix(".0") + f" {unit} hours" for unit, total in hours.items())
-    return f"{reruns}, which can cost {costs} at most, if each needs all the time that it may get."
+    return f"{reruns}, which can cost {costs} at most, if each needs all the time that it may get ({minutes(longest)})."
 
 
 def _questions(session: Session, jobs: Sequence[Job], size: Size) -> list[str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from slurmtui.progress.reader import BadLoss
 from slurmtui.progress.record import Progress
 from slurmtui.progress.rhythm import Rhythm
-from slurmtui.system.text import minutes
+from slurmtui.system.text import minutes, minutes_up
 
 SILENT_AFTER = 30 * 60
 REMARK_AFTER = 5 * 60
@@ -48,7 +48,7 @@ def _overrun(progress: Progress, started: float, time_limit: float | None, now: 
     too_early = estimate.rough and now - started < time_limit / 5
     if too_early or estimate.earliest <= started + time_limit:
         return ""
-    return f"{minutes(estimate.finish - started)}, has {minutes(time_limit)}"
+    return f"{minutes_up(estimate.finish - started)}, has {minutes(time_limit)}"
 
 
 def nan_words(bad: BadLoss) -> str:

@@ -25,7 +25,7 @@ def time_used(row: Row, now: float) -> int:
     first = min((job.start for job in row.jobs if job.start), default=None)
     if first is None:
         return -1
-    return max(0, (max(job.end or 0 for job in row.jobs) if row.state in FINAL else int(now)) - first)
+    return max(0, (int(now) if row.state == "RUNNING" else max(job.end or 0 for job in row.jobs)) - first)
 
 
 def fraction_done(row: Row, _: float, picture: Picture | None = None) -> float:

@@ -72,7 +72,7 @@ class Comparison(NamedTuple):
         entries = self.entries[:count]
         for labels in ([entry.label for entry in entries], [entry.job.name for entry in entries]):
             fitted = [_first_words(clean(label), widest) for label in labels]
-            if all(fitted) and len(set(fitted)) == len(fitted):
+            if all(fitted) and not any(map(str.isdecimal, fitted)) and len(set(fitted)) == len(fitted):
                 return fitted
         labels = [clean(f"{entry.job.id}{entry.id_suffix} {entry.label}") for entry in entries]
         return [_first_words(label, widest) for label in labels]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from slurmtui.causes.finding import Finding
+from slurmtui.causes.record import is_refused_rerun
 from slurmtui.launchers.verdict import handled_by
 from slurmtui.model.job import FAILURES, UNKNOWN, Attempt, Job
 from slurmtui.model.snapshot import Snapshot
@@ -39,7 +40,7 @@ def failed_attempt(job: Job, row: Row, saved: SavedActions, uid: int) -> Job | N
 def is_troubled(job: Job, uid: int) -> bool:
     if job.pending and job.queued and job.queued.cron_failure:
         return True
-    return never_starts(job, uid) or (has_failed(job, uid) and not _is_shell(job))
+    return never_starts(job, uid) or (has_failed(job, uid) and not _is_shell(job) and not is_refused_rerun(job))
 
 
 def _is_shell(job: Job) -> bool:

@@ -83,6 +83,18 @@ def fix_for(job: Job) -> str:
     return f"edit its {'memory' if 'Mem' in reason else 'request'}, or its {limited_by}"
 
 
+def advice_while_waiting(job: Job, nodes: Mapping[str, Node]) -> str:
+    """For a job that can start, though it may first need someone to act."""
+    reason = job.queued.reason if job.queued else ""
+    if job.held:
+        return "It starts only once it is released."
+    if reason in ("PartitionDown", "PartitionInactive"):
+        return "It starts only once the site opens its partition. Edit it to choose another."
+    if job.queued and out_of_service(hostlist.expand(job.queued.required_nodes), nodes):
+        return "It starts only once its nodes are back. Unpin it to run elsewhere."
+    return "Nothing needs doing while it waits."
+
+
 def why_waiting(job: Job, nodes: Mapping[str, Node], now: float) -> str:
     if job.queued is None:
         return ""
@@ -112,7 +124,7 @@ def _why_not_scheduled(job: Job, nodes: Mapping[str, Node], now: float) -> str:
     assert job.queued
     reason = job.queued.reason
     pin_trouble, free_node = _pin_trouble(job, nodes)
-    if job.restarts and reason in ("", "BeginTime") and not pin_trouble:
+    if _is_just_requeued(job) and not pin_trouble:
         return "about to start again"
     if reason == "JobArrayTaskLimit" and job.throttle:
         return f"throttled to {job.throttle:,} at a time"
@@ -124,6 +136,10 @@ def _why_not_scheduled(job: Job, nodes: Mapping[str, Node], now: float) -> str:
     # A narrow row cuts off the end, so the time comes first unless there is a way round the wait.
     parts = (f"{free_node} is free (U unpins); {words}", starts) if free_node else (starts, words)
     return ", ".join(filter(None, parts))
+
+
+def _is_just_requeued(job: Job) -> bool:
+    return bool(job.restarts and job.queued and job.queued.reason in ("", "BeginTime"))
 
 
 def _awaited(job: Job, status: str) -> str:
@@ -141,7 +157,8 @@ def _pin_trouble(job: Job, nodes: Mapping[str, Node]) -> tuple[str, str]:
     pinned = hostlist.expand(job.queued.required_nodes)
     if out := out_of_service(pinned, nodes):
         return f"pinned to {out[0].name}, {out[0].state}", ""
-    if not pinned or not job.queued.reason.startswith(("Resources", "Priority", "ReqNodeNotAvail", "Nodes required")):
+    waits_for_nodes = job.queued.reason.startswith(("Resources", "Priority", "ReqNodeNotAvail", "Nodes required"))
+    if not pinned or not (waits_for_nodes or _is_just_requeued(job)):
         return "", ""
     if all(name in nodes and nodes[name].has_room_for(job.tres) for name in pinned):
         return "", ""

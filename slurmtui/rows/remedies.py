@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from slurmtui.causes.finding import Finding
 from slurmtui.model.units import rounded_limit
-from slurmtui.system.text import minutes, plural, size
+from slurmtui.system.text import minutes, minutes_up, plural, size
 
 RERUNS, RERUNS_TO_RESUME = 3, 20
 LONGEST_TIME = 7 * 86400  # Where the site sets no limit, so that the retries still have a greatest cost.
@@ -100,7 +100,7 @@ def _more_time(failure: Failure, nodes: str) -> Remedy | Stop:
     wanted: float = 2 * had
     if failure.needed and failure.needed > had:  # A smaller estimate has just been proved wrong.
         if failure.needed - failure.may_need_less > most:
-            return Stop(f"its log shows that it needs {minutes(failure.needed)}, and it may have {minutes(most)}")
+            return Stop(f"its log shows that it needs {minutes_up(failure.needed)}, and it may have {minutes(most)}")
         wanted = failure.needed * _SPARE_TIME
     time = min(rounded_limit(wanted), most)
     return Remedy(f"with {minutes(time)} of time", nodes, time=time)

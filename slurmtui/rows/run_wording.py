@@ -149,3 +149,10 @@ def work_done(job: Job, picture: Picture) -> float | None:
     """The share of a running job's work that its log shows to be done."""
     progress = picture.run(job).progress
     return progress.fraction if progress and job.running else None
+
+
+def time_needed(job: Job, picture: Picture) -> float | None:
+    """For the whole run, if the log shows that it needed more than it had."""
+    progress = picture.run(job).progress
+    needed = progress.needed if progress else None
+    return needed if needed and needed > (job.time_limit or 0) else None

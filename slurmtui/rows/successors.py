@@ -147,8 +147,6 @@ def _relation(
     assert job.end
     if later.base == job.base or not is_same(work, later_work):
         return None
-    if later.ended and later.start is None:  # Newer releases keep a record even of a job that sbatch refused.
-        return None
     certain = is_certain(work) and is_certain(later_work)
     # Times are whole seconds, so within the second of the failure the order is known only by the work.
     if submitted > job.end or (certain and job.submit < submitted == job.end):
@@ -205,5 +203,7 @@ def _counterparts(rows: Iterable[Row], job: Job) -> Iterator[tuple[Row, Job]]:
     """Of each row, the job or task that would do the work of `job`, unless it was cancelled or can never start."""
     for row in rows:
         other = _same_task(row, job)
-        if other and other.state != "CANCELLED" and not (other.pending and row.troubled):
+        if other is None or other.state == "CANCELLED" or (other.pending and row.troubled):
+            continue
+        if other.start or not other.ended:  # Slurm may keep a record even of a job that sbatch refused.
             yield row, other

@@ -6,8 +6,8 @@ from slurmtui.rows.pending import fix_for, why_waiting
 from slurmtui.rows.picture import Picture
 from slurmtui.rows.row import Row
 from slurmtui.rows.run_wording import metric_words, percent, progress_words
-from slurmtui.rows.wording import Said, fate_words, has_failed_step, outcome, remark
-from slurmtui.system.text import minutes, plural, size
+from slurmtui.rows.wording import Said, fate_words, guard_words, has_failed_step, outcome, remark
+from slurmtui.system.text import minutes, minutes_up, plural, size
 
 
 def resources(tres: Tres) -> str:
@@ -36,6 +36,8 @@ def job_summary(row: Row, picture: Picture, now: float) -> list[Said]:
         if row.flagged and (said := remark(row.flagged, picture)):
             lines.append((said.removeprefix(" · ").capitalize() + ".", "muted"))
     lines += _run_lines(job, picture, now)
+    if guard := guard_words(row, picture):
+        lines.append((guard[0].upper() + guard[1:].replace(" · ", "; ") + ".", "text"))
     if job.is_launch:
         return [*lines, (f"{job.submit_line} (in {job.work_dir})", "muted")]
     lines.append((_timing(job, now), "muted" if lines else "text"))
@@ -59,7 +61,7 @@ def _run_lines(job: Job, picture: Picture, now: float) -> list[Said]:
     parts.append(progress_words(run, now) if job.running else metric_words(run))
     if job.state == "TIMEOUT" and needed and needed > job.elapsed:
         is_guess = run.progress.estimate and run.progress.estimate.unchecked
-        parts.append(f"{'may need' if is_guess else 'needs'} {minutes(needed)} in all")
+        parts.append(f"{'may need' if is_guess else 'needs'} {minutes_up(needed)} in all")
     if said := ", ".join(filter(None, (*parts, run.remark))):
         lines.append((said, "text"))
     return lines

@@ -132,7 +132,7 @@ def _why_pending(job: Job, row: Row, picture: Picture, now: float) -> Said:
         errors = [rerun.error for rerun in picture.saved.reruns.get(job.base, ()) if rerun.error]
         return f"held: {errors[-1]}" if errors and why == "held" else why, "failed"
     is_rerun = job.restarts or picture.saved.original(job)
-    if is_rerun and not why.endswith("again"):
+    if is_rerun and not why.endswith("again") and "U unpins" not in why:  # That hint needs the room.
         return f"rerun, {why}", "muted"
     return why, "muted"
 

@@ -20,7 +20,7 @@ _DOUBTS = {"overwritten": "overwritten", "shared": "shared", "end": "shared"}
 def own_cause(diagnoser: Diagnoser, job: Job, found: Found, steps: Sequence[Step]) -> Finding:
     if found.missing_folder:
         return Finding(
-            "launch", f"no folder {clean(found.missing_folder.removeprefix(job.work_dir + '/'))} for its log"
+            "launch", f"no folder {clean(found.missing_folder.removeprefix(job.work_dir + '/'))}/ for its log"
         )
     paths = found.telling
     shared = {file.path for file in found.files if file.share == "end"}

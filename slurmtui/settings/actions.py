@@ -154,4 +154,6 @@ def key_label(key: str) -> str:
 def key_named(label: str) -> str:
     """Undo `key_label`."""
     by_label = {shown: key for key, shown in KEY_NAMES.items()}
+    if len(label) == 2 and label[0] == "^":  # Where room is short.
+        return f"ctrl+{label[1].lower()}"
     return by_label.get(label, label if len(label) == 1 else label.lower())

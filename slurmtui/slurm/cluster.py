@@ -43,6 +43,9 @@ for sample in 1 2 3 4; do
     sleep 0.25
 done
 """
+_QUERY_GPUS = "nvidia-smi --query-gpu=index,name,utilization.gpu,memory.used,memory.total --format=csv,noheader"
+_START_SHELL = '"$(command -v "$0" || echo bash)"; exit 0'  # Not for sh, which may drop functions such as `module`.
+_FAILED_WITH = "failed with status "
 
 
 class SlurmCluster:
@@ -122,17 +125,20 @@ class SlurmCluster:
     def gpu_usage(self, job: Job, node: str) -> list[GpuUse]:
         from slurmtui.slurm.job_details import parse_gpu_use
 
-        query = (
-            "nvidia-smi",
-            "--query-gpu=index,name,utilization.gpu,memory.used,memory.total",
-            "--format=csv,noheader",
-        )
-        lines = self._runner.text((*_step_on(job, node), *query), Extras(changes_jobs=True)).splitlines()
+        lines = self._run_beside(job, node, _QUERY_GPUS)
         return [parse_gpu_use(line) for line in lines]
 
     def thread_states(self, job: Job, node: str) -> list[str]:
-        output = self._runner.text((*_step_on(job, node), "sh", "-c", _SAMPLE_THREADS), Extras(changes_jobs=True))
-        return [line.removeprefix("states ") for line in output.splitlines() if line.startswith("states ")]
+        lines = self._run_beside(job, node, _SAMPLE_THREADS)
+        return [line.removeprefix("states ") for line in lines if line.startswith("states ")]
+
+    def _run_beside(self, job: Job, node: str, script: str) -> list[str]:
+        shell = ("sh", "-c", f'{{ {script.strip()}; }} || echo "{_FAILED_WITH}$?"')
+        lines = self._runner.text((*_step_on(job, node), *shell), Extras(changes_jobs=True)).splitlines()
+        if lines and lines[-1].startswith(_FAILED_WITH):
+            is_missing = lines[-1] == f"{_FAILED_WITH}127"
+            raise Refused(f"{script.split()[0]} is not on its PATH" if is_missing else lines[0])
+        return lines
 
     def raw_record(self, job: Job) -> str:
         if job.in_queue:
@@ -178,7 +184,8 @@ class SlurmCluster:
         return [*_STORED_HEADER.split(output, maxsplit=1 if single else 2), ""][1]
 
     def shell_command(self, job: Job, node: str) -> list[str]:
-        return self._runner.aimed([*_step_on(job, node), "--pty", self._machine.environment().get("SHELL") or "bash"])
+        shell = self._machine.environment().get("SHELL") or "bash"
+        return self._runner.aimed([*_step_on(job, node), "--pty", "bash", "-c", _START_SHELL, shell])
 
     def submit(self, call: Sbatch) -> int:
         self._check_owner()
@@ -262,6 +269,7 @@ def _single_id(job: Job) -> str:
 
 
 def _step_on(job: Job, node: str) -> tuple[str, ...]:
+    """What it runs must exit 0, or Slurm records the job as one with a failed step."""
     return ("srun", f"--jobid={job.raw_id}", "--overlap", "--nodes=1", "--ntasks=1", f"--nodelist={node}")
 
 

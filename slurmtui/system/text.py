@@ -2,9 +2,11 @@
 
 import re
 import time
+from collections.abc import Iterable
 
 # C0, DEL and C1 controls, bidirectional overrides, line separators, and the surrogates that stand for bad bytes.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_LEAST_START = 3  # Of a name that is cut in the middle.
 
 
 def clean(text: str) -> str:
@@ -28,6 +30,11 @@ def minutes(seconds: float) -> str:
     return f"{rest}m" if rest else "<1m"
 
 
+def minutes_up(seconds: float) -> str:
+    """For a time that something needs, of which less would not do."""
+    return minutes(-(-seconds // 60) * 60)
+
+
 def span(seconds: float) -> str:
     """Write a length of history: `day`, `3 days`, `6h00`."""
     days, rest = divmod(int(seconds), 86400)
@@ -48,6 +55,21 @@ def size(count: float) -> str:
             break
         count /= 1024
     return f"{count:.1f}".removesuffix(".0") + unit
+
+
+def cut_apart(name: str, others: Iterable[str], room: int) -> str:
+    """A long name that would look like another once cut loses the part that they share, rather than its end."""
+    if len(name) <= room:
+        return name
+    alike = [other for other in others if other != name and other.startswith(name[: room - 1])]
+    if alike:
+        shared = name
+        for other in alike:
+            while not other.startswith(shared):
+                shared = shared[:-1]
+        rest = name[len(re.sub(r"[^\W_]{1,6}$", "", shared)) :]  # From the start of the word that differs.
+        name = f"{name[: max(_LEAST_START, room - 1 - len(rest))]}…{rest}"
+    return name if len(name) <= room else name[: room - 1] + "…"
 
 
 def listed(words: list[str], most: int = 4) -> str:

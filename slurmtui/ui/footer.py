@@ -46,7 +46,7 @@ class Footer(Canvas):
         width, height = size
         lines: list[Line]
         if prompt:
-            lines = [prompt.line(width)]
+            lines = prompt.lines(width)[-_MOST_MESSAGE_LINES:]
         elif self.message or notice:
             text, role = self.message or (notice, "bold warning")
             lines = wrapped(text, role, width - 1, " ")[:_MOST_MESSAGE_LINES]

@@ -17,7 +17,7 @@ def key_hints(actions: Mapping[str, Action], pane: str, selection: Selection, ui
     def labelled(pairs: list[Hint]) -> Line:
         return hints((key_label(actions[name].keys[0]), words) for name, words in pairs if actions[name].keys)
 
-    wanted = [hint for hint in _hints(pane, selection, uid, width) if own or not actions[hint[0]].changes_jobs]
+    wanted = [hint for hint in _hints(pane, selection, uid) if own or not actions[hint[0]].changes_jobs]
     always = labelled([("help", "help"), ("quit", "quit")] if width >= _ROOMY else [("help", "help")])
     while wanted and width_of([*labelled(wanted), *always]) > width + 2:
         wanted.pop()
@@ -27,12 +27,18 @@ def key_hints(actions: Mapping[str, Action], pane: str, selection: Selection, ui
     return spread(labelled(wanted), always, width)
 
 
-def _hints(pane: str, selection: Selection, uid: int, width: int) -> Iterator[Hint]:
+def _hints(pane: str, selection: Selection, uid: int) -> Iterator[Hint]:
     if pane == "log":
-        yield from (("filter", "search"), ("next_log", "next file"), ("wrap", "wrap"), ("page_log", "pager"))
+        yield from (
+            ("filter", "search"),
+            ("next_match", "next match"),
+            ("next_log", "next file"),
+            ("wrap", "wrap"),
+            ("page_log", "pager"),
+        )
         yield from (("copy", "copy"), ("zoom", "zoom"), ("back", "back"))
         return
-    yield from _for_failures(selection, uid, width)
+    yield from _for_failures(selection, uid)
     if pane == "jobs" and len(selection.rows) == 1 and not selection.jobs[0].is_launch:
         if selection.rows[0].counts:
             yield "enter", "tasks"
@@ -45,14 +51,13 @@ def _hints(pane: str, selection: Selection, uid: int, width: int) -> Iterator[Hi
     yield from (("next_flag", "next flag"), ("partitions", "partitions"))
 
 
-def _for_failures(selection: Selection, uid: int, width: int) -> Iterator[Hint]:
+def _for_failures(selection: Selection, uid: int) -> Iterator[Hint]:
     flagged = selection.flagged
     failed = [job for job in flagged if job.ended] or _not_rerun(selection, uid)
     if failed and not failed[0].is_launch:
         count = sum(job.weight for job in failed)
         what = plural(count, "task" if failed[0].in_array else "job")
-        words, where = (f"rerun {what}", " on their nodes") if count > 1 else ("rerun", " on its nodes")
-        yield "rerun", words + where if width >= _ROOMY else words
+        yield "rerun", f"rerun {what}" if count > 1 else "rerun"
         yield "rerun_form", "with changes"
     if flagged:
         yield "dismiss", "dismiss"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from slurmtui.ui.line_edit import LineEdit
-from slurmtui.ui.lines import Line
+from slurmtui.ui.lines import Line, width_of, wrapped
 
 
 class Prompt:
@@ -29,7 +29,10 @@ class Prompt:
         self._edit.insert(text)
         self._error = self._typed(self._edit.text)
 
-    def line(self, width: int) -> Line:
-        example = "" if self._edit.text else f"  {self._example}"
-        note = (f"  {self._error}", "warning") if self._error else (example, "muted")
-        return [(f" {self._label} ", "bold accent"), *self._edit.spans(width * 2 // 3), note]
+    def lines(self, width: int) -> list[Line]:
+        """An error that does not fit beside the text goes above it."""
+        typed = [(f" {self._label} ", "bold accent"), *self._edit.spans(width * 2 // 3)]
+        if not self._error:
+            return [[*typed, ("" if self._edit.text else f"  {self._example}", "muted")]]
+        beside = [*typed, (f"  {self._error}", "warning")]
+        return [beside] if width_of(beside) <= width else [*wrapped(self._error, "warning", width - 1, " "), typed]

@@ -64,7 +64,7 @@ class HealingRetries(Retries):
             self._tries.update(job.id for job in jobs)
             self._say(f"{brief_ids(jobs)} {treatment.news.headline}. {treatment.news.done}")
             return True
-        self._decline(jobs, treatment.reason)
+        self._decline(jobs, treatment.reason or "--heal has no remedy for this")
         # Its owner may have allowed the guard more than this wait.
         if is_curable(self._session.picture.finding(jobs[0])) and self._guard_may_rerun(jobs[0]):
             self._left_to_guard.update(job.attempt for job in jobs)

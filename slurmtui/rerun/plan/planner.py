@@ -10,9 +10,9 @@ from slurmtui.rerun.plan.dependents import waiting_on
 from slurmtui.rerun.plan.in_order import in_order, with_dependency
 from slurmtui.rerun.plan.limits import limits_passed
 from slurmtui.rerun.plan.new_work import gpu_option
-from slurmtui.rerun.plan.placement import describe_places, place
+from slurmtui.rerun.plan.placement import asked_for_nodes, describe_places, place
 from slurmtui.rerun.plan.plan import Order, Plan
-from slurmtui.rerun.plan.proposal import time_needed, usual_choices
+from slurmtui.rerun.plan.proposal import usual_choices
 from slurmtui.rerun.plan.remarks import Remarks
 from slurmtui.rerun.plan.requeue import can_requeue, requeue_can_give, requeue_orders
 from slurmtui.rerun.plan.submit import submit_orders
@@ -20,10 +20,11 @@ from slurmtui.rerun.request.downstream import downstream_of, unexplained_cancels
 from slurmtui.rerun.request.facts import Choices, Facts, Source
 from slurmtui.rerun.request.lineage import Lineage
 from slurmtui.rows.picture import Picture
+from slurmtui.rows.run_wording import time_needed
 from slurmtui.rows.saved_actions import is_result
 from slurmtui.sbatch.options import value_of
 from slurmtui.store.records import Rerun
-from slurmtui.system.text import listed, minutes, plural, size
+from slurmtui.system.text import listed, minutes, minutes_up, plural, size
 
 _FEW_REQUEUES = 3  # Each takes nine calls, where a new submission takes two.
 _SLOW_ANYWHERE = 100  # Tasks. Each pin is three calls to the controller.
@@ -50,7 +51,7 @@ def make_plan(facts: Facts, choices: Choices) -> Plan:
         say.ask("large", f"This is a large {'copy' if facts.copying else 'rerun'}: {plural(count, 'job')}{had}.")
     waiting = [] if facts.copying else waiting_on({job.base for job in jobs}, facts.picture)
     if waiting:
-        say.note(f"Waiting for it, and pointed at the rerun once nothing else has failed: {listed(waiting)}.")
+        say.note(f"What waits for it ({listed(waiting)}) will wait for the rerun, once nothing else has failed.")
     summary = _summary(orders, facts.picture, facts.id_suffix)
     return Plan(
         orders=orders,
@@ -74,7 +75,9 @@ def _summary(orders: Sequence[Order], picture: Picture, id_suffix: str) -> str:
     count = sum(job.weight for job in jobs)
     following = sum(order.weight for order in orders) - count
     then = f", then {following:,} downstream" if following else ""
-    return f"{_what(jobs, count, id_suffix)} {describe_places(places, picture)}{then}"
+    keeps_own_choice = not places and any(asked_for_nodes(order.source) for order in own)
+    where = "on the nodes that it asked for" if keeps_own_choice else describe_places(places, picture)
+    return f"{_what(jobs, count, id_suffix)} {where}{then}"
 
 
 def _downstream(sources: Sequence[Source], choices: Choices, facts: Facts, say: Remarks) -> list[Source]:
@@ -208,9 +211,12 @@ def _doubt_a_repeat(job: Job, choices: Choices, lineage: Lineage, facts: Facts, 
     ran_out_of_time = job.state == "TIMEOUT" or (finding.cause == "time-limit" and job.state != "DEADLINE")
     if ran_out_of_time and finding.hung_after:
         say.note(f"{job.base} hung before its time ran out, so more time would not help.")
+    needed = time_needed(job, facts.picture) if ran_out_of_time and not finding.hung_after else None
+    shown = f" Its log shows that it needs about {minutes_up(needed)}." if needed else ""
+    if needed and choices.time and rounded_limit(choices.time) < needed:
+        # No question, since it may resume from a checkpoint.
+        say.note(f"{minutes(rounded_limit(choices.time))} may be too little.{shown}", f"may need {minutes_up(needed)}")
     if finding.cause == "time-limit" and ran_out_of_time and not finding.hung_after and not choices.time:
-        needed = time_needed(job, facts.picture)
-        shown = f" Its log shows that it needs about {minutes(needed)}." if needed else ""
         say.ask("again", f"{job.base} ran out of its {minutes(job.time_limit or job.elapsed)}, and would again.{shown}")
     elif finding.cause == "host-oom" and not choices.memory:
         say.ask("again", f"{job.base} ran out of its {size(job.memory_per_node)} of memory, and would again.")

@@ -6,7 +6,7 @@ from slurmtui.model.job import Job
 from slurmtui.rerun.plan.limits import most_memory, most_time
 from slurmtui.rerun.plan.placement import asked_for_nodes
 from slurmtui.rerun.request.facts import Choices, Facts, Source
-from slurmtui.rows.picture import Picture
+from slurmtui.rows.run_wording import time_needed
 
 _MARGIN = 1.15
 
@@ -51,13 +51,6 @@ def _more_memory(jobs: list[tuple[Source, Job]], facts: Facts) -> int | None:
     ceilings = [most_memory(source, job, facts) for source, job in starved]
     memory = min([2 * had, *filter(None, ceilings)])
     return memory if memory > had else None
-
-
-def time_needed(job: Job, picture: Picture) -> float | None:
-    """For the whole run, if the log shows that it needed more than it had."""
-    progress = picture.run(job).progress
-    needed = progress.needed if progress else None
-    return needed if needed and needed > (job.time_limit or 0) else None
 
 
 def _rounded_up(seconds: float) -> int:

@@ -61,7 +61,8 @@ def requeue_orders(
     by_logs = defaultdict(list)
     for job in jobs:
         by_logs[source.log_patterns[job.attempt], job.restarts or 0].append(job)
-    say.note("Requeued: the same id, script, arguments and environment. The failed attempt's log is kept.")
+    log = "" if source.missing_folder else " The failed attempt's log is kept."
+    say.note(f"Requeued: the same id, script, arguments and environment.{log}")
     orders = []
     for (patterns, restarts), alike in by_logs.items():
         names, reused = _log_names(source, *patterns, f"try{restarts + 2}", facts.can_rename_stderr)

@@ -5,8 +5,11 @@ from collections.abc import Callable, Sequence
 from slurmtui.control import changes
 from slurmtui.control.chains import other_links
 from slurmtui.control.changes import counted
+from slurmtui.model.ids import brief_ids
 from slurmtui.model.job import Job
+from slurmtui.rows.siblings import Siblings
 from slurmtui.session.session import Session
+from slurmtui.store.guards import is_guard_job
 from slurmtui.system.errors import Refused
 from slurmtui.ui.dashboard import Dashboard
 from slurmtui.ui.dialogs.dialog import Chooser, Text
@@ -46,8 +49,10 @@ def _carry_out(ui: Dashboard, change: Change, jobs: Sequence[Job]) -> None:
 def _ask(
     ui: Dashboard, verb: str, change: Change, jobs: Sequence[Job], remark: str = "", chain: Sequence[Job] = ()
 ) -> None:
+    siblings = Siblings(ui.picture)
+
     def content(width: int) -> list[Line]:
-        lines = [*(wrapped(remark, "warning", width) if remark else []), *job_lines(jobs, width)]
+        lines = [*(wrapped(remark, "warning", width) if remark else []), *job_lines(jobs, width, siblings)]
         if chain:
             lines += [
                 [],
@@ -74,7 +79,10 @@ def _cancel_with_guards(session: Session, jobs: Sequence[Job]) -> str:
 def ask_to_cancel(ui: Dashboard, jobs: Sequence[Job], remark: str = "") -> None:
     queue = ui.session.queued
     jobs = changes.with_all_parts(jobs, queue)
-    _ask(ui, "Cancel", _cancel_with_guards, jobs, remark, other_links(jobs, queue))
+    if not remark and any(job.base in ui.picture.saved.guards.by_base for job in jobs):
+        remark = "Its guard will not rerun it."
+    chain = other_links(jobs, [job for job in queue if not is_guard_job(job)])
+    _ask(ui, "Cancel", _cancel_with_guards, jobs, remark, chain)
 
 
 def cancel(ui: Dashboard) -> None:
@@ -88,7 +96,7 @@ def signal(ui: Dashboard) -> None:
         remark = f"SIG{name} goes to the script and every step of:"
         _ask(ui, "Signal", lambda session, own: changes.signal(session, own, name), jobs, remark)
 
-    ui.dialog = Chooser(f"Signal {counted(jobs)}", {name: (text, "") for name, text in _SIGNALS.items()}, chosen)
+    ui.dialog = Chooser(f"Signal {brief_ids(jobs)}", {name: (text, "") for name, text in _SIGNALS.items()}, chosen)
 
 
 def hold(ui: Dashboard) -> None:

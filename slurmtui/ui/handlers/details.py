@@ -145,7 +145,7 @@ def _submission(ui: Dashboard, row: Row, job: Job) -> list[Block]:
     job = job._replace(submit_line=line)
     work = WorkReader(ui.session.store).read(job, row.records[:1], cluster)
     if script := work.script:
-        title = "Script as it ran" if work.ran else "Script as the file is now"
+        title = "Script as submitted" if work.ran else "Script as the file is now"
         blocks += [heading(title), *_verbatim(redact(os.fsdecode(script)))]
     return blocks
 

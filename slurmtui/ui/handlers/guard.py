@@ -118,7 +118,7 @@ def _question(ui: Dashboard, jobs: Sequence[Job], offer: _Offer, resume: bool) -
     choices = {
         "y": ("guard", lambda: _carry_out(ui, offer.arm)),
         "r": (
-            "it does not resume" if resume else "it resumes from checkpoints",
+            "do not resume" if resume else "resume from checkpoints",
             lambda: _prepare(ui, jobs, not resume),
         ),
     }

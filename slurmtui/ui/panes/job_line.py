@@ -1,6 +1,7 @@
 """Writing one row of the Jobs pane."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from slurmtui.model.job import FAILURES, FINAL, Job
@@ -8,6 +9,7 @@ from slurmtui.rows.columns import COLUMNS
 from slurmtui.rows.row import ENDED, Row
 from slurmtui.rows.run_wording import percent, shown_mark, shown_why, whole_parts, work_done
 from slurmtui.rows.wording import guard_words, row_state
+from slurmtui.system.text import cut_apart
 from slurmtui.ui.cluster_view import ClusterView
 from slurmtui.ui.lines import Line, Span, bar, cell, width_of
 from slurmtui.ui.panes.job_columns import BAR, gap
@@ -25,7 +27,7 @@ class JobLines:
         # With one cluster, the header says so for all rows.
         self._is_stale = bool(cluster.name and cluster.picture.snapshot.controller.error)
 
-    def line(self, row: Row) -> Line:
+    def line(self, row: Row, neighbours: Sequence[Row] = ()) -> Line:
         plain = "muted" if row.section == ENDED else "text"
         memory = self._memory_warning(row)
         mark = ("!", "warning") if memory else shown_mark(row, self._picture)
@@ -36,7 +38,7 @@ class JobLines:
                 text, role = row_state(row)
                 line.append((cell(text, room), role))
             elif name == "name":
-                line += _named(row.shown_name, self._cluster.label(row), room, plain)
+                line += _named(row.shown_name, self._cluster.label(row), neighbours, room, plain)
             elif name == "progress":
                 line += self._progress(row, room)
             elif name == "why":
@@ -114,10 +116,10 @@ class JobLines:
         return [(cell(whole_parts(text, room) if row.state == "RUNNING" else text, room), role)]
 
 
-def _named(name: str, label: str, room: int, role: str) -> list[Span]:
+def _named(name: str, label: str, neighbours: Sequence[Row], room: int, role: str) -> list[Span]:
     """The name is shortened before the parameters, since only they tell siblings apart."""
     if not label:
-        return [(cell(name, room), role)]
+        return [(cell(cut_apart(name, (row.shown_name for row in neighbours), room), room), role)]
     whole_name = width_of([(name, role)])
     label = fitted_label(label, room - min(whole_name, _SHORTEST_NAME) - 1)
     for_name = min(whole_name, max(_SHORTEST_NAME, room - len(label) - 1), room)

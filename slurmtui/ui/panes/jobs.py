@@ -19,6 +19,7 @@ from slurmtui.ui.panes.pane import ListPane, Touched
 
 _ROWS_MEASURED = 100
 _KEPT_RUNNING = 2
+_NEIGHBOURS = 20  # On each side, that a row's name must be told from.
 
 
 class JobsPane(ListPane):
@@ -134,8 +135,9 @@ class JobsPane(ListPane):
     def _foot(self) -> Line:
         if not self.rows:
             return []
-        place = (f" {self.cursor + 1:,} of {self.count:,} ", "muted")
-        return [(f" {len(self.marked):,} marked ·", "accent"), place] if self.marked else [place]
+        foot = [(f" {self.passed_over:,} more flagged ·", "failed")] if self.passed_over else []
+        foot += [(f" {len(self.marked):,} marked ·", "accent")] if self.marked else []
+        return [*foot, (f" {self.cursor + 1:,} of {self.count:,} ", "muted")]
 
     def _nothing(self, picture: Picture, view: View) -> list[Line]:
         snapshot = picture.snapshot
@@ -156,8 +158,8 @@ class JobsPane(ListPane):
 
     def item(self, index: int, width: int) -> list[Line]:
         if index not in self._written:
-            row = self.rows[index]
-            self._written[index] = [JobLines(self._clusters[row.cluster], self._columns).line(row)]
+            row, neighbours = self.rows[index], self.rows[max(0, index - _NEIGHBOURS) : index + _NEIGHBOURS]
+            self._written[index] = [JobLines(self._clusters[row.cluster], self._columns).line(row, neighbours)]
         return self._written[index]
 
 

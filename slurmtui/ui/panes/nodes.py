@@ -28,7 +28,7 @@ def _fared(failed: int, fine: int) -> str:
 
 
 def _free(node: Node | None) -> str:
-    if node is None or not node.in_service:
+    if node is None or not node.in_service or node.state == "allocated":
         return ""
     if node.total.gpus:
         return f"{plural(node.total.gpus - node.allocated.gpus, 'GPU')} free"

@@ -43,6 +43,7 @@ class ListPane(Pane):
 
     count = 0
     cursor = 0
+    passed_over = 0  # The items that are out of view between the others and the kept ones.
     _top = 0
     _kept = range(0)
     _item_at: Sequence[int | None] = ()  # For each line of the body.
@@ -97,6 +98,7 @@ class ListPane(Pane):
         lines += [self._decorated(self.item(index, width - 1)[0], index, True, pointed, width) for index in kept]
         self._item_at = [*[None] * len(head), *owners, *kept]
         self._kept = kept
+        self.passed_over = max(0, count - self._top - room) if kept else 0
         return [*head, *lines]
 
     def _decorated(self, line: Line, index: int, first: bool, pointed: bool, width: int) -> Line:

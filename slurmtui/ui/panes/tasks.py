@@ -237,6 +237,7 @@ class TasksPane(ListPane):
         else:
             label = job.state.lower()
         count = f"{group.weight:,}".rjust(len(f"{self._starts[-1]:,}"))
+        count += "×" if row.pipeline else ""  # Or it would read as the number of a stage.
         room = width - len(count) - 4
         if group.key not in self._group_ids:
             self._group_ids[group.key] = Group("", group.jobs[:2000]).ids

@@ -177,6 +177,7 @@ def test_launchers_and_benchmarks(why, log, text, cause, summary):
             "missing …/project/sets/2026/train.csv",
         ),
         ("PermissionError: [Errno 13] Permission denied: '/out'", "permission denied: /out"),
+        ("/var/spool/slurmd/job7/slurm_script: 4: fit: Permission denied", "permission denied: fit"),
         ("AttributeError: 'Namespace' object has no attribute 'lr'", "no attribute 'lr' in Namespace"),
         ("ValueError: the batch size must divide the set", "the batch size must divide the set"),
         ("AssertionError: 3 4", "AssertionError: 3 4"),

@@ -207,6 +207,6 @@ def test_the_memory_of_steps_side_by_side_adds_up(user):
     screen = user.tmux("slurmtui", size=(100, 40))
     screen.wait_for("COMPLETED")
     screen.keys("i")
-    text = screen.wait_for("steps added")
-    assert 800 < float(re.search(r"([\d.]+)M of 1000M at the peak, 5 steps added", text)[1]) < 900
+    text = screen.wait_for("sum of 5 steps")
+    assert 800 < float(re.search(r"([\d.]+)M of 1000M at the peak, as the sum of 5 steps", text)[1]) < 900
     assert re.search("--mem=1[12]00M", text)

@@ -40,7 +40,7 @@ def test_flags_leave_running_jobs_in_view(me):
     screen = me.tmux("slurmtui --demo", size=(80, 8))
     screen.wait_for_demo()
     screen.wait_for(re.compile(r"▸✗ 4812.*\n.*! 4816.*\n.*! 4815"))
-    screen.wait_for("3 more flagged")
+    screen.wait_for("1 more flagged")
     screen.keys("j")
     assert re.search(r"▸✗ ×2.*\n.*! 4816.*\n.*! 4815", screen.wait_for("2 of 13"))
 
@@ -72,6 +72,8 @@ def test_the_mouse_works_in_the_footer_and_in_dialogs(me):
     screen.wait_for("[other]")
     click(screen, " any ")
     screen.wait_for("[any]")
+    click(screen, "^O commands")
+    screen.wait_for("^O notes")
 
 
 def test_dragging_over_a_log_copies_its_text(me):

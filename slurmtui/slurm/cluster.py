@@ -44,7 +44,7 @@ for sample in 1 2 3 4; do
 done
 """
 _QUERY_GPUS = "nvidia-smi --query-gpu=index,name,utilization.gpu,memory.used,memory.total --format=csv,noheader"
-_START_SHELL = '"$(command -v "$0" || echo bash)"; exit 0'  # Not for sh, which may drop functions such as `module`.
+_START_SHELL = '"$(command -v "$0" || echo bash)"; exit 0'  # Under bash -p, which leaves `module` as it is.
 _FAILED_WITH = "failed with status "
 
 
@@ -185,7 +185,7 @@ class SlurmCluster:
 
     def shell_command(self, job: Job, node: str) -> list[str]:
         shell = self._machine.environment().get("SHELL") or "bash"
-        return self._runner.aimed([*_step_on(job, node), "--pty", "bash", "-c", _START_SHELL, shell])
+        return self._runner.aimed([*_step_on(job, node), "--pty", "bash", "-pc", _START_SHELL, shell])
 
     def submit(self, call: Sbatch) -> int:
         self._check_owner()

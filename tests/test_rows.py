@@ -15,6 +15,7 @@ from slurmtui.rows.outlook import outlook
 from slurmtui.rows.pending import advice_while_waiting
 from slurmtui.rows.picture import totals
 from slurmtui.rows.saved_actions import SavedActions, dismissals_for
+from slurmtui.rows.siblings import Siblings
 from slurmtui.rows.wording import row_mark, row_why
 from slurmtui.store.files import Folder
 from slurmtui.store.records import Rerun, name_attempts
@@ -403,3 +404,8 @@ def test_an_arrays_time_stops_while_nothing_in_it_runs():
 @pytest.mark.parametrize(("reason", "words"), [("PartitionDown", "choose another"), ("Priority", "Nothing needs")])
 def test_a_wait_that_someone_must_end_is_not_called_harmless(reason, words):
     assert words in advice_while_waiting(queued(1, reason=reason), {})
+
+
+def test_a_job_whose_script_came_on_standard_input_is_a_sibling_of_its_namesakes_in_its_folder():
+    jobs = ended(1), ended(2, submit_line="sbatch -J job"), ended(3, submit_line="sbatch -J job", work_dir="/other")
+    assert {job.base for job in Siblings(draw(*jobs)).of(jobs[0])} == {1, 2}

@@ -12,6 +12,7 @@ from slurmtui.rows.flags import has_failed
 from slurmtui.rows.picture import Picture
 from slurmtui.rows.row import Row, before_ended
 from slurmtui.rows.run import Run, ran_a_script
+from slurmtui.work.record import reported_work
 
 MOST_SIBLINGS = 1000  # That are compared: the first in the list.
 _MOST_UNREAD = 40
@@ -34,6 +35,7 @@ class Siblings:
         self._families: dict[Hashable, list[Job]] = {}
         self._differing: dict[Hashable, list[str]] = {}
         self._reported: dict[tuple[int, int], Run] = {}
+        self._with_a_file: dict[tuple[str, str], Job] = {}
         if earlier and _kinship(earlier.picture) == _kinship(picture):
             self._namesakes, self._families, self._reported = earlier._namesakes, earlier._families, earlier._reported
             if earlier.picture.runs is picture.runs:
@@ -186,7 +188,25 @@ class Siblings:
 
     def _family_key(self, job: Job) -> Hashable:
         key = self._name_key(job)
-        return (key, self.picture.family(self.picture.row_of(job).jobs[0])) if key == job.name else key
+        if key != job.name:
+            return key
+        first = self.picture.row_of(job).jobs[0]
+        return key, self.picture.family(self._one_with_a_file(first) if _came_on_stdin(first) else first)
+
+    def _one_with_a_file(self, job: Job) -> Job:
+        """A rerun or a copy with a changed script names no file, and belongs with its namesakes in its folder."""
+        place = job.name, job.work_dir
+        if place not in self._with_a_file:
+            namesakes = (row.jobs[0] for row in self._rows_named_as(job))
+            found = (each for each in namesakes if each.work_dir == job.work_dir and not _came_on_stdin(each))
+            self._with_a_file[place] = next(found, job)
+        return self._with_a_file[place]
+
+
+def _came_on_stdin(job: Job) -> bool:
+    if job.submit_line:
+        return ran_a_script(job) and not reported_work(job).program
+    return bool(job.queued and job.queued.batch and not job.queued.command)
 
 
 def _kinship(picture: Picture) -> tuple[object, ...]:

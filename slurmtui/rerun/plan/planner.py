@@ -168,7 +168,7 @@ def _is_as_exact_with_no_edit(source: Source, choices: Choices, facts: Facts) ->
 
 def _note_changes(source: Source, choices: Choices, say: Remarks) -> None:
     job = source.jobs[0]
-    if choices.time:
+    if choices.time and rounded_limit(choices.time) != job.time_limit:
         say.change("time", job.time_limit and minutes(job.time_limit), minutes(rounded_limit(choices.time)))
     if choices.memory:
         say.change("memory", job.memory_per_node and size(job.memory_per_node), size(choices.memory))

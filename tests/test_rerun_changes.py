@@ -110,12 +110,12 @@ def test_an_edit_made_while_it_waited_is_named_and_the_user_chooses(user):
         for name, (options, edit, _) in cases.items()
     }
     answers = {
-        "stated": ("It ran with 300M of memory, and it asks for 100M", "--mem 300M --time 3"),
+        "stated": ("It had 300M of memory, and it asks for 100M", "--mem 300M --time 3"),
         "default": ("it ran with 300M of memory in all, and it asks for 500M", "--mem 300M"),
         "per_cpu": ("it ran with 300M of memory in all, and it asks for 100M", "--mem 300M"),
         "moved": ("It ran in partition gpu", "--partition gpu"),
         "unparked": ("it ran in partition batch, and it asks for parked", "--partition batch"),
-        "halved": ("It ran with 100M of memory, and it asks for 200M", "--mem 100M"),
+        "halved": ("It had 100M of memory, and it asks for 200M", "--mem 100M"),
         "cpus": ("it ran with 3 CPUs in all, and it asks for 1", "--cpus 3"),
     }
     for name, (said, answer) in answers.items():

@@ -197,6 +197,7 @@ def test_a_rerun_of_some_tasks_sees_the_whole_array(site):
         ("job.sh", "S=(64 512)\nrun --bs ${S[$I]}", "bs=8", "S=(64 512)\nrun --bs 8"),
         ("job.sh", "S=(64)\nS+=(512)\nrun --bs ${S[$I]}", "bs/=2", "! not a known number"),
         ("job.sh", "S=({1..9})\nrun --bs ${S[$I]}", "bs/=2", "! not a known number"),
+        ("job.sh", "B=64; [ $X ] && B=512; run --bs $B", "bs/=2", "B=32; [ $X ] && B=256; run --bs $B"),
         ("job.sh 64", "B=$1\nrun --bs $B", "bs/=2", "job.sh 32"),
         ("job.sh", "run --bs ${1:-64}", "bs/=2", "run --bs 32"),
         ("job.sh 5", "f() {\n  run --bs $1\n}\nf 64", "bs=8", "run --bs 8\n}\nf 64"),
@@ -252,6 +253,25 @@ def test_a_change_that_may_be_more_or_less_than_was_meant_asks(site, line, scrip
     plan = site.plan(site.failed(*line.split(), script=script), parameters=typed.parameters("x=5"))
     asked = [concern.text for concern in plan.concerns if " x" in concern.text]
     assert [question in text for text in asked] == ([True] if question else [])
+
+
+@pytest.mark.parametrize(
+    ("script", "is_overridden"),
+    [
+        ("BS=21\nsource ./conf.sh\nrun --bs $BS", True),
+        (". conf.sh\nBS=${BS:-21}\nrun --bs $BS", True),
+        ("source conf.sh\nBS=21\nrun --bs $BS", False),
+        ("BS=21\nsource defaults.sh\nbash conf.sh\nrun --bs $BS", False),
+    ],
+)
+def test_a_value_that_a_sourced_file_overrides_is_not_shown_and_its_change_asks(site, script, is_overridden):
+    (site.folder / "conf.sh").write_text("export BS=31\n")
+    (site.folder / "defaults.sh").write_text("BS=${BS:-31}\n")
+    job = site.failed("job.sh", script=script, env={"BS": "512"})
+    assert ("sources sets BS" in said(site.plan(job, parameters=typed.parameters("bs=8")))) == is_overridden
+    site.session.read_runs(site.jobs(job))
+    run = site.session.picture.run(site.jobs(job)[0])
+    assert {"bs", "BS"}.isdisjoint([*run.given, *run.variables]) == is_overridden
 
 
 def test_a_parameter_that_only_a_log_shows_cannot_be_set(site):

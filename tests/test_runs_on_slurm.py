@@ -48,6 +48,9 @@ def test_a_death_that_the_script_hid_is_flagged_kept_and_rerun(user):
     assert [line[0] for line in user.slurmtui("list", dies, recovers, diverges).stdout.splitlines()[1:]] == list("✗✓!")
     waits = [(dies,), (dies, "--state-only"), (recovers, diverges)]
     assert [user.slurmtui("wait", *words, check=False).returncode for words in waits] == [1, 0, 0]
+    went_on = user.json("why", recovers)
+    assert (went_on["cause"], went_on["flagged"]) == ("none", False)
+    assert "though its log has an error" in went_on["summary"] and "JSONDecodeError" in went_on["evidence"]
     why = user.json("why", dies)
     assert (why["frame"], why["hung_after"]) == ({"path": str(user.work / "fit.py"), "line": 5}, None)
     use = next(csv.DictReader(io.StringIO(user.slurmtui("list", dies, "--csv", "--use").stdout)))

@@ -11,8 +11,8 @@ from slurmtui.causes.marks import Mark, Scan
 from slurmtui.causes.message import message_of
 from slurmtui.causes.prefixes import own_words, readable
 from slurmtui.causes.record import VERDICTS, from_record
-from slurmtui.causes.root import AFTERMATH, root_of
-from slurmtui.causes.rule import CUSTOM, FATAL, HINT, ROOT, SOFT, SYMPTOM, VAGUE
+from slurmtui.causes.root import AFTERMATH, first_cause, root_of
+from slurmtui.causes.rule import CUSTOM, FATAL, HINT, ROOT, SOFT, SYMPTOM, VAGUE, VERDICT
 from slurmtui.causes.scan import scan
 from slurmtui.causes.wording import SUMMARY, as_evidence, describe, quoted, shorten
 from slurmtui.logs.files import Log, Unreadable, open_log
@@ -102,6 +102,14 @@ class Diagnoser:
             mark = certain_death(self._tail(log, GLANCE))
             if mark and mark.rule.rank < ROOT and log.size > GLANCE:
                 mark = certain_death(self._tail(log, SEARCH)) or mark
+            return _describe(mark, log, path) if mark else None
+
+    def any_error(self, path: str) -> Finding | None:
+        """The weightiest plain error near a log's end, whatever came after it. Raises Unreadable."""
+        with open_log(path, self.files) as log:
+            marks = self._tail(log, GLANCE).marks
+            # Slurm's verdicts in it are on earlier attempts.
+            mark = first_cause([mark for mark in marks if mark.rule.rank >= ROOT and mark.rule.rank != VERDICT])
             return _describe(mark, log, path) if mark else None
 
     def worked_after(self, path: str, others: Sequence[str]) -> bool:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from slurmtui.session.session import Session
 
 _MOST_FLAGGED = 10  # Of each cluster.
+_MOST_COMPLETED = 5
+_READ_WITHIN = 3
 _NO_FAILURE = "nothing has failed"
 
 
@@ -158,7 +160,7 @@ def _of_row(session: "Session", row: "Row", as_json: bool) -> dict[str, Any]:
     elif waiting:
         answer |= _of_waiting(session, waiting, bool(row.troubled))
     else:
-        answer |= _of_run(row, picture)
+        answer |= _of_run(session, row)
     if whole:
         answer["groups"] = [
             _of_group(group, picture, cluster.uid)
@@ -200,14 +202,32 @@ def _of_waiting(session: "Session", job: "Job", is_stuck: bool) -> dict[str, Any
     return _as_object(Finding("none", summary)) | {"advice": advice}
 
 
-def _of_run(row: "Row", picture: "Picture") -> dict[str, Any]:
+def _of_run(session: "Session", row: "Row") -> dict[str, Any]:
     """For a job that has not failed."""
     from slurmtui.causes.finding import Finding
     from slurmtui.rows.run import ADVICE
 
-    names = [name for job in row.warned for name in picture.run(job).warning_names]
+    names = [name for job in row.warned for name in session.picture.run(job).warning_names]
+    if not names and (error := _error_passed_over(session, row)):
+        finding = error._replace(cause="none", summary=f"it completed, though its log has an error: {error.summary}")
+        return _as_object(finding) | {"advice": "Its script went on after that, so check its results."}
     advice = ADVICE[names[0]] if names else "Nothing needs doing."
     return _as_object(Finding("none", _NO_FAILURE)) | {"advice": advice}
+
+
+def _error_passed_over(session: "Session", row: "Row") -> "Finding | None":
+    """In the first few of its jobs that completed."""
+    from slurmtui.session.own_cause import own_error
+    from slurmtui.system.workers import Future
+
+    def read() -> "Finding | None":
+        completed = [job for job in row.jobs if job.state == "COMPLETED"][:_MOST_COMPLETED]
+        return next(
+            filter(None, (own_error(session.logs.diagnoser, session.logs.find(job)) for job in completed)), None
+        )
+
+    reading = Future(read)
+    return reading.result() if reading.ends_within(_READ_WITHIN) else None
 
 
 def _of_group(group: "Group", picture: "Picture", uid: int) -> dict[str, Any]:

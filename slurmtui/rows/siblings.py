@@ -229,6 +229,8 @@ def _differing(runs: Sequence[Run], read: Sequence[Run]) -> list[str]:
         has_several_values = len(set(column) - {None}) > 1
         if not (has_several_values or _is_in_some(name, read)):
             continue
+        if any(_plain_name(each) == _plain_name(name) and shown == column for each, shown in columns.items()):
+            continue  # As in `--lr $LR`.
         if name in given or _adds_something(name, column, columns.values()):
             columns[name] = column
     return sorted(columns, key=lambda name: max(len(value or "") for value in columns[name]) > _LONG_VALUE)

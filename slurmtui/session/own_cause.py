@@ -40,6 +40,16 @@ def own_cause(diagnoser: Diagnoser, job: Job, found: Found, steps: Sequence[Step
     return finding
 
 
+def own_error(diagnoser: Diagnoser, found: Found) -> Finding | None:
+    """An error that a completed job went on after. It is no reason for a flag."""
+    own = {file.path for file in found.files if file.size and file.share == "own" and file.kind != "wrapper"}
+    for path in [path for path in found.telling if path in own][:_MOST_ENDS_READ]:
+        with suppress(Unreadable):
+            if finding := diagnoser.any_error(path):
+                return finding
+    return None
+
+
 def own_death(diagnoser: Diagnoser, job: Job, found: Found) -> Finding | None:
     """The death that one of a completed job's logs ends in, unless another shows the job working on after it."""
     files = {file.path: file for file in found.files if file.size and file.kind != "wrapper"}

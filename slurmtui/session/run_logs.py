@@ -21,6 +21,7 @@ from slurmtui.session.job_logs import JobLogs
 from slurmtui.settings.values import Settings
 from slurmtui.store.store import Store
 from slurmtui.system.recent import Recent
+from slurmtui.work.files import with_overrides
 from slurmtui.work.named_values import named_values
 from slurmtui.work.parameters import fit_to_show, other_variables, work_parameters
 from slurmtui.work.reader import WorkReader
@@ -63,7 +64,9 @@ class RunLogs:
             if not self._store.submission([job]) and job.in_queue:
                 self._store.refresh_shards([job.base])
             work = self._reader.read(job, self._logs.first_attempts(job))
-            return judged_beside(work, job, self._logs.submitted_next(job)) if work.written_at_submit else work
+            if work.written_at_submit:
+                work = judged_beside(work, job, self._logs.submitted_next(job))
+            return with_overrides(work, job.work_dir, self._store.files)
 
         return self._works.get((job.base, job.submit, bool(job.submit_line), self.known_of(job)), read)
 

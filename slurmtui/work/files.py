@@ -3,13 +3,17 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from slurmtui.sbatch.options import value_of
 from slurmtui.sbatch.script import is_shell
+from slurmtui.system.files import Files, read_start
 from slurmtui.work.record import Work
-from slurmtui.work.shell import UNKNOWN, ShellCommand, filled_commands
+from slurmtui.work.shell import DECLARATIONS, MOST_TEXT, UNKNOWN, ShellCommand, filled_commands, split_commands
 
 _MOST_FILES = 64
+_MOST_SHELL_FILES = 8
+_SOURCES = re.compile(rb"(?:^|[\s;&|])(?:source|\.)\s")
 _LOOKS_LIKE_A_FILE = re.compile(r"[^\s*?\0=]*(?:/[^\s*?\0/]+|\.[A-Za-z]\w{0,7})")
 _NAMES_AN_OUTPUT = re.compile(r"(?i)-+(?:o|e|\S*(?:out|log|save|result|err)\S*)")
 _ONLY_WRITES = frozenset({"tee", "touch", "rm", "mkdir", "mv", "test", "[", "[["})
@@ -32,7 +36,41 @@ def shell_files(work: Work, work_dir: str, home: str) -> list[str]:
         for word in (*sourced, *(word for word in command.words if word.endswith((".sh", ".bash")))):
             if UNKNOWN not in word and command.words[0] != "sbatch":
                 paths.append(os.path.normpath(os.path.join(command.folder, word)))
-    return [path for path in dict.fromkeys(paths) if not _SOFTWARE.search(path) or path.endswith("/.env")][:8]
+    return list(filter(_is_users_own, dict.fromkeys(paths)))[:_MOST_SHELL_FILES]
+
+
+def _is_users_own(path: str) -> bool:
+    return not _SOFTWARE.search(path) or path.endswith("/.env")
+
+
+def with_overrides(work: Work, work_dir: str, files: Files) -> Work:
+    """As in `K=21; source conf.sh`, where conf.sh sets K too."""
+    if not (work.script and is_shell(work.script) and _SOURCES.search(work.script)):
+        return work
+    names: set[str] = set()
+    files_read = 0
+    as_written = split_commands(os.fsdecode(work.script))
+    for written, command in zip(as_written, _commands(work, work_dir, files.home()), strict=True):
+        names.difference_update(_names_assigned(written))
+        if command.words[:1] not in (["source"], ["."]) or len(command.words) < 2 or UNKNOWN in command.words[1]:
+            continue
+        path = os.path.normpath(os.path.join(command.folder, command.words[1]))
+        if _is_users_own(path) and files_read < _MOST_SHELL_FILES:
+            files_read += 1
+            with suppress(OSError):
+                for each in split_commands(os.fsdecode(read_start(files, path, MOST_TEXT))):
+                    names.update(_names_assigned(each))
+    return work._replace(overridden=frozenset(names))
+
+
+def _names_assigned(command: ShellCommand) -> Iterator[str]:
+    """Not those that keep a value that they have, as in K=${K:-21}."""
+    for word in command.words:
+        name, equals, value = word.partition("=")
+        if not (equals or word in DECLARATIONS):
+            return
+        if equals and not re.search(rf"\$\{{?{re.escape(name)}\b", value):
+            yield name
 
 
 def possible_inputs(work: Work, work_dir: str, task_id: int | None, home: str) -> list[str]:

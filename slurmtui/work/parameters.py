@@ -59,7 +59,7 @@ def work_parameters(work: Work, job: Job) -> dict[str, str]:
 def _known_variables(work: Work) -> dict[str, str]:
     if not (work.environment or work.script or value_of(work.options, "export")):
         return {}  # Most jobs of a long history. This spares working out which options were in force.
-    return work.known_variables
+    return {name: value for name, value in work.known_variables.items() if name not in work.overridden}
 
 
 def _used(variables: Mapping[str, str], work: Work, script: bytes | None) -> list[str]:
@@ -71,18 +71,18 @@ def _used(variables: Mapping[str, str], work: Work, script: bytes | None) -> lis
 
 def _script_values(script: bytes, work: Work, job: Job) -> Iterator[tuple[str, str]]:
     """The script's own named values, with its variables and arguments filled in."""
-    known = work.shell_variables(job.task_id)
+    known = {name: value for name, value in work.shell_variables(job.task_id).items() if name not in work.overridden}
     if not keeps_its_arguments(script):
         known = {name: value for name, value in known.items() if not name.isdecimal()}
     for name, written in _set_once(script):
         filled = _filled_in(written, known)
-        if filled is not None:
+        if filled is not None and name not in work.overridden:
             yield name, filled
 
 
 def other_variables(work: Work) -> dict[str, str]:
     """The recorded variables that are not ambient. The program may read what the script does not."""
-    return fit_to_show({name: value for name, value in work.known_variables.items() if not is_ambient(name)})
+    return fit_to_show({name: value for name, value in _known_variables(work).items() if not is_ambient(name)})
 
 
 @lru_cache(maxsize=256)

@@ -30,6 +30,7 @@ class Work(NamedTuple):
     written_at_submit: bool = False  # In the same second, so its times cannot tell which came first.
     environment: Mapping[str, str | None] | None = None  # A secret that was recorded by name has None.
     reads: frozenset[str] | None = None  # The variables that the script takes in, without the ambient ones.
+    overridden: frozenset[str] = frozenset()  # The variables on which a file that it sources has the last word.
     secrets: Mapping[str, str] = {}  # Values that Slurm's own submit line gave away.
     umask: int | None = None
     dependency: str = ""  # All that it was ever said to wait for.

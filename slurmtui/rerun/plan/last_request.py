@@ -99,7 +99,7 @@ def _is_time_as_stated(job: Job, stated: Sequence[Option], say: Remarks) -> bool
     asked = _parsed(parse_duration, stated, "time")
     if not asked or not job.time_limit or rounded_limit(asked) == job.time_limit:
         return True
-    both = f"It ran with a limit of {minutes(job.time_limit)}, and it asks for {minutes(asked)}"
+    both = f"It had a limit of {minutes(job.time_limit)}, and it asks for {minutes(asked)}"
     say.ask("differs", f"{both}. Give --time {slurm_time(job.time_limit)} to keep what it had.")
     return False
 
@@ -110,7 +110,7 @@ def _is_memory_as_stated(job: Job, stated: Sequence[Option], say: Remarks) -> bo
         return True
     if asked in (job.requested.memory // max(1, job.requested.nodes), job.memory_per_node):
         return True
-    both = f"It ran with {size(job.memory_per_node)} of memory, and it asks for {size(int(asked))}"
+    both = f"It had {size(job.memory_per_node)} of memory, and it asks for {size(int(asked))}"
     say.ask("differs", f"{both}. Give --mem {slurm_size(job.memory_per_node)} to keep what it had.")
     return False
 

@@ -94,7 +94,8 @@ def _with_parameters(
     work, job = source.work, source.jobs[0]
     variables = {**dict.fromkeys(work.unknown_variables), **without_ambient(work.given_variables), **choices.variables}
     logged = dict(facts.picture.run(job).logged)
-    return with_changes(Inputs(script, arguments, variables), choices.parameters, logged, job.base_id, say)
+    inputs = Inputs(script, arguments, variables, overridden=work.overridden)
+    return with_changes(inputs, choices.parameters, logged, job.base_id, say)
 
 
 def _doubt_the_command_line(work: Work, script: bytes, choices: Choices, say: Remarks) -> None:

@@ -36,6 +36,7 @@ class Inputs(NamedTuple):
     arguments: tuple[str, ...]
     variables: Mapping[str, str | None]  # All that reach it. None is a value that is not known.
     new_variables: Mapping[str, str] = {}
+    overridden: frozenset[str] = frozenset()
 
 
 def with_changes(
@@ -59,9 +60,10 @@ def with_changes(
 
 
 def _names_given(inputs: Inputs) -> list[str]:
-    """In its arguments and its script."""
+    """In its arguments and its script, and the variables that the script reads."""
+    read = sorted(variables_read(inputs.script).intersection(inputs.variables))
     written = (each.name for each in written_values(inputs.script))
-    return list(dict.fromkeys([*dict(named_values(inputs.arguments)), *written]))
+    return list(dict.fromkeys([*dict(named_values(inputs.arguments)), *written, *read]))
 
 
 def _full_name(typed: str, inputs: Inputs) -> str:
@@ -77,11 +79,13 @@ def _with_change(inputs: Inputs, change: ParameterChange, say: Remarks) -> Input
     written = [each for each in written_values(inputs.script) if each.name == name]
     if name in dict(named_values(inputs.arguments)) and not any(each.beats_arguments for each in written):
         return inputs._replace(arguments=_changed_arguments(inputs.arguments, change, say))
+    for variable in sorted(inputs.overridden & {name, *(each.variable for each in written)}):
+        say.ask("differs", f"A file that the script sources sets {variable}, so the change may do nothing.")
     if name in variables_read(inputs.script) or (name in inputs.variables and not written):
         return _with_variable(inputs, change, say)
     if not written:
         return None
-    sources = dict.fromkeys(_source(place, inputs) for place in written)
+    sources = dict.fromkeys(source for place in written for source in _sources(place, inputs, change))
     places = [source for source in sources if isinstance(source, Written)]
     _check_takes_effect(written, say)
     _check_takes_effect([place for place in places if place not in written], say)
@@ -96,21 +100,22 @@ def _with_change(inputs: Inputs, change: ParameterChange, say: Remarks) -> Input
     return inputs
 
 
-def _source(place: Written, inputs: Inputs, steps: int = 0) -> Written | str | int:
+def _sources(place: Written, inputs: Inputs, change: ParameterChange, steps: int = 0) -> list[Written | str | int]:
     """Where a value comes from: a place in the script, a variable's name or an argument's index.
 
     In `--lr $LR` it is LR that must change, since it may also name the results' folder.
     """
     variable, script = place.variable, inputs.script
     if variable.isdecimal() and 0 < int(variable) <= len(inputs.arguments) and keeps_its_arguments(script):
-        return int(variable) - 1
+        return [int(variable) - 1]
     if variable in variables_read(script) and not variable.startswith("SLURM_"):
-        return variable
+        return [variable]
     assignments = [each for each in written_values(script) if each.assigns and each.name == variable != each.variable]
-    # Of several assignments, it is not worked out which one holds here.
-    if len(assignments) != 1 or steps == _LONGEST_CHAIN:
-        return place
-    return _source(assignments[0], inputs, steps + 1)
+    # Of several assignments, it is not worked out which one holds here. But scaling them all scales that one.
+    most = 1 if change.operator == "=" or steps else _MOST_NAMED
+    if not 0 < len(assignments) <= most or steps == _LONGEST_CHAIN:
+        return [place]
+    return [source for each in assignments for source in _sources(each, inputs, change, steps + 1)]
 
 
 def _changed_arguments(arguments: Sequence[str], change: ParameterChange, say: Remarks) -> tuple[str, ...]:
@@ -134,7 +139,8 @@ def _with_variable(inputs: Inputs, change: ParameterChange, say: Remarks) -> Inp
 def _changed_script(script: bytes, places: Sequence[Written], change: ParameterChange, say: Remarks) -> bytes:
     text, done = os.fsdecode(script), 0
     if len({place.value for place in places}) > 1:
-        say.ask("differs", f"The script gives {change.name} several values, and each of them changes.")
+        lines = listed(list(dict.fromkeys(str(text.count("\n", 0, place.start) + 1) for place in places[:100])))
+        say.ask("differs", f"The script gives {change.name} several values (line {lines}), and each of them changes.")
     new_values: dict[Written, str] = {}
     for place in places:
         _check_is_whole_value(place.name, text[place.end : place.end + 100].replace("\\\n", " "), say)

@@ -23,6 +23,7 @@ from slurmtui.session.session import Session
 from slurmtui.system.errors import NoAccounting, Refused, SlurmUnavailable
 from slurmtui.system.workers import Future
 from slurmtui.work.environment import describe
+from slurmtui.work.files import with_overrides
 from slurmtui.work.inputs import Variables, changed_inputs
 from slurmtui.work.reader import WorkReader
 from slurmtui.work.record import Work
@@ -144,6 +145,7 @@ def _works(
     works = {}
     for key, jobs in chosen.items():
         work = variables.with_reads(_work(session, reader, picture.by_key[key], jobs), jobs[0])
+        work = with_overrides(work, jobs[0].work_dir, session.files)
         if not work.recorded:  # The form must not show them.
             work = without_secrets(work, today)._replace(environment=work.environment)
         works[key] = work

@@ -194,7 +194,7 @@ def test_the_key_asks_and_turning_off_or_cancelling_leaves_nothing_queued(user):
     until(lambda: len(queued(user)) == 1)
     guard(user, job)
     guard(user, job, "--resume")
-    assert re.fullmatch(rf"{job}: guarded by job \d+ \(20 reruns, resumes\)\n", user.slurmtui("guard").stdout)
+    assert re.fullmatch(rf"{job}: guarded by job \d+ \(up to 20 reruns, resumes\)\n", user.slurmtui("guard").stdout)
     assert sum(line.split()[1] == "slurmtui-guard" for line in queued(user)) == 1
     user.slurmtui("guard", "--off", job)
     until(lambda: len(queued(user)) == 1)

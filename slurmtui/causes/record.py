@@ -47,10 +47,14 @@ def from_record(job: Job, steps: Sequence[Step] = ()) -> Finding:
     return _from_exits(job, [step for step in steps if step.id != "extern"])
 
 
+def was_refused(job: Job) -> bool:
+    """Slurm may keep a record even of a job that sbatch refused."""
+    return job.state == "FAILED" and not job.node_list and job.end is not None and job.end <= job.submit + 1
+
+
 def is_refused_rerun(job: Job) -> bool:
-    """Slurm may keep a record of a refusal. The user has been told of it, and the first failure keeps its flag."""
-    was_refused = job.state == "FAILED" and not job.node_list and job.end is not None and job.end <= job.submit + 1
-    return was_refused and bool(re.search(_RERUNS_MARKER, job.submit_line))
+    """It needs no flag: the user has been told, and the first failure keeps its own."""
+    return was_refused(job) and bool(re.search(_RERUNS_MARKER, job.submit_line))
 
 
 def _from_exits(job: Job, steps: Sequence[Step]) -> Finding:

@@ -43,11 +43,8 @@ def main(words: list[str], stack: ExitStack) -> int:
         if args.jobs[0] in COMMANDS:
             raise BadInput(f"put the command before its options: slurmtui {args.jobs[0]} ...")
         if not (args.host or load_settings().hosts):  # A far host may have such a folder.
-            way = (
-                f"; use {_GUESSES[args.jobs[0]]}"
-                if args.jobs[0] in _GUESSES
-                else f": {', '.join(filter(None, COMMANDS))}"
-            )
+            guess, commands = _GUESSES.get(args.jobs[0]), ", ".join(filter(None, COMMANDS))
+            way = f"; use {guess}" if guess else f": {commands}"
             raise BadInput(f"{args.jobs[0][:60]!r} is not a job id or a folder, nor a command{way}")
     if unknown:
         options.error(f"unrecognized arguments: {' '.join(unknown)}")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from slurmtui.causes.record import was_refused
 from slurmtui.model import hostlist
 from slurmtui.model.indices import Indices
 from slurmtui.model.job import Job
@@ -56,7 +57,8 @@ def _candidates(session: Session, rerun: Rerun, steps: Steps, jobs: Sequence[Job
     """The jobs with the rerun's name that arrived at about its time, and are not known to be something else."""
     others = {*steps.queued_before, *session.picture.saved.rerun_by_id, rerun.base}
     earliest, latest = rerun.at - _CLOCKS_DIFFER, rerun.at + _ARRIVES_WITHIN
-    return [job for job in jobs if job.name == steps.name and job.base not in others and earliest < job.submit < latest]
+    namesakes = (job for job in jobs if job.name == steps.name and job.base not in others)
+    return [job for job in namesakes if earliest < job.submit < latest and not was_refused(job)]
 
 
 def _submit_lines(session: Session, jobs: Sequence[Job]) -> dict[int, str]:

@@ -149,6 +149,20 @@ def test_a_warning_rings_once_and_v_names_the_node_whose_gpus_are_idle(user):
     assert bells() == 1
 
 
+def test_an_array_and_its_reruns_are_compared_as_one_sweep(user):
+    script = 'echo "step 1/1 loss 0.$SLURM_ARRAY_TASK_ID"; [ $SLURM_ARRAY_TASK_ID != 2 -o -e mended ]'
+    user.write("sweep.sh", f"#!/bin/sh\n{script}\n")
+    array = int(user.slurmtui("sbatch", "--parsable", "--no-requeue", "-a", "1-3", "sweep.sh").stdout)
+    user.wait_ended(array)
+    user.write("mended", "")
+    [rerun] = {each["id"].partition("_")[0] for each in user.json("resubmit", array, "--yes")}
+    user.wait_ended(int(rerun))
+    for named in (array, rerun):
+        compared = [run["id"] for run in user.json("compare", named)["runs"]]
+        assert compared == [f"{array}_1", f"{rerun}_2", f"{array}_3", f"{array}_2"]
+    assert len(user.json("compare", f"{array}_[1,3]")["runs"]) == 2
+
+
 def test_a_pins_runs_are_compared_in_order_with_their_spread(user):
     user.write("bench.sh", '#!/bin/bash\necho "step 1/1 throughput=$1"\n')
     jobs = []

@@ -22,7 +22,11 @@ _WIDEST_TABLE = 200
 
 def parser() -> Parser:
     options = Parser(
-        "compare", demo=True, user=True, clusters=True, epilog="One job alone is compared with its siblings."
+        "compare",
+        demo=True,
+        user=True,
+        clusters=True,
+        epilog="One job alone is compared with its siblings, and one array with its reruns and originals.",
     )
     options.add_argument("jobs", nargs="*", metavar="JOB", help=JOB_HELP)
     options.add_argument("--pin", metavar="NAME", help="the runs of this pin, in order, with their spread")
@@ -65,9 +69,16 @@ def main(words: list[str], stack: ExitStack) -> int:
 
 def _named(session: "Session", words: Sequence[str], alone: bool) -> "list[Job]":
     from slurmtui.cli.reading import read_named
+    from slurmtui.rows.comparison import whole_sweep
     from slurmtui.rows.siblings import Siblings
 
-    jobs = [job for row in read_named(session, words) for job in row.jobs]
+    rows = read_named(session, words)
+    if alone and len(rows) == 1 and rows[0].is_array and not rows[0].partial:
+        if originals := {rerun.base for rerun in session.picture.saved.reruns_behind(rows[0].jobs[0])}:
+            session.name_jobs(originals)
+            session.refresh(originals)
+        return whole_sweep(rows[0], session.picture)
+    jobs = [job for row in rows for job in row.jobs]
     if len(jobs) != 1 or not alone:
         return jobs
     picture = session.read_history_since(jobs[0].submit - session.settings.history)

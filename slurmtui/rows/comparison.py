@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from slurmtui.model.job import Job
 from slurmtui.rows.picture import Picture
+from slurmtui.rows.row import Row
 from slurmtui.rows.run_wording import number, percent, task_mark
 from slurmtui.rows.siblings import Siblings
 from slurmtui.rows.wording import short_state
@@ -109,6 +110,19 @@ class Comparison(NamedTuple):
                 width -= len(column[0])
         columns = [column for column in in_order if any(column is each for each in kept)]
         return ["".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+
+
+def whole_sweep(array: Row, picture: Picture) -> list[Job]:
+    """An array's tasks, with their originals and their latest reruns, unless that makes too many."""
+    rows = [array]
+    for rerun in picture.saved.reruns_behind(array.jobs[0]):
+        original = picture.by_key.get(str(rerun.base))
+        if original is None or not any(picture.saved.rerun_of(job) == rerun for job in original.jobs):
+            break  # It was not read, or its id is another job's now.
+        rows.insert(0, original)
+    jobs = [job for row in rows for job in row.jobs] + [row.latest(job) for row in rows for job in row.jobs]
+    distinct = {job.attempt: job for job in jobs}
+    return list(distinct.values() if len(distinct) <= MOST_RUNS else array.jobs)
 
 
 def compare(clusters: Sequence[Runs], metric: str | None, sort: bool = True) -> Comparison:

@@ -130,6 +130,15 @@ class SavedActions:
             return None
         return job._replace(base=rerun.base).id
 
+    def reruns_behind(self, job: Job) -> list[Rerun]:
+        """The rerun that made a job, then the one that made its original, and so on."""
+        found: list[Rerun] = []
+        rerun = self.rerun_by_id.get(job.base) if self.original(job) else None
+        while rerun and rerun not in found:
+            found.append(rerun)
+            rerun = self.rerun_by_id.get(rerun.base)
+        return found
+
     def launch_of(self, job: Job) -> int | None:
         key, number = self._launch_by_base.get(job.base, ("", 0))
         submit = int(key.partition("@")[2] or 0)

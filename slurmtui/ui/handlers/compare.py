@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from slurmtui.model.job import Job
 from slurmtui.progress.curve import Curve
-from slurmtui.rows.comparison import Comparison
+from slurmtui.rows.comparison import Comparison, whole_sweep
 from slurmtui.rows.siblings import Siblings
 from slurmtui.session.comparing import read_comparison, read_curves
 from slurmtui.system.errors import Refused, SlurmtuiError
@@ -19,7 +19,7 @@ def compare(ui: Dashboard) -> None:
     jobs: Sequence[Job] = selection.jobs
     if len(jobs) == 1 or not (ui.jobs.marked or ui.tasks.marked):
         row = selection.rows[0]
-        jobs = row.jobs if row.is_array else Siblings(ui.picture).of(jobs[0]) or jobs
+        jobs = whole_sweep(row, ui.picture) if row.is_array else Siblings(ui.picture).of(jobs[0]) or jobs
 
     def choose(metric: str | None) -> None:
         def read() -> tuple[Comparison, Sequence[Curve]]:

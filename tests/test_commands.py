@@ -106,6 +106,18 @@ def test_list_and_logs_say_the_same_from_the_queue_and_from_accounting(user, lab
             lab.forget_ended()
 
 
+def test_logs_can_start_near_the_end_but_give_all_of_a_job_that_starts_later(user):
+    early = user.sbatch("--wrap", "seq 100")
+    user.wait_ended(early)
+    assert user.slurmtui("logs", "-n", "2", early).stdout == "99\n100\n"
+    assert "number of lines" in user.slurmtui("logs", "-n", "-2", early, check=False).stderr
+    late = user.sbatch("--hold", "--wrap", "seq 3")
+    follower = user.popen("slurmtui", "logs", "-f", "-n", "1", early, late, stdout=subprocess.PIPE)
+    assert [follower.stdout.readline() for _ in range(2)][1] == "100\n"
+    user.run("scontrol", "release", late)
+    assert follower.stdout.read().splitlines()[1:] == ["1", "2", "3"]
+
+
 def test_logs_follow_ends_with_the_job(user):
     job = user.sbatch("--wrap", "echo first; until [ -e go ]; do sleep 0.2; done; printf last")
     follower = user.popen("slurmtui", "logs", "--follow", job, stdout=subprocess.PIPE)

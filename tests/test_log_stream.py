@@ -89,3 +89,15 @@ def test_a_huge_line_takes_little_memory(tmp_path: Path, unit: bytes, written: i
     tracemalloc.stop()
     assert sum(sizes) == written
     assert peak < 4_000_000
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 3, 4, 50])
+@pytest.mark.parametrize("ending", [b"", b"\n"])
+def test_it_can_start_some_whole_lines_before_the_end(tmp_path, count, ending):
+    lines = [b"first", b"", b"x" * 100_000, b"last"]
+    path, output = tmp_path / "job.out", bytearray()
+    path.write_bytes(b"\n".join(lines) + ending)
+    stream = LogStream(str(path), output.extend, colour=False, last_lines=count)
+    stream.pump()
+    stream.finish()
+    assert output.splitlines() == lines[max(0, len(lines) - count) :]

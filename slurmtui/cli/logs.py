@@ -29,6 +29,7 @@ _GIVE_UP_AFTER = 15
 def parser() -> Parser:
     options = Parser("logs", demo=True, user=True, clusters=True)
     options.add_argument("jobs", nargs="+", metavar="JOB", help=f"{JOB_HELP}. Several logs come under their names")
+    options.add_argument("-n", "--lines", type=int, metavar="N", help="only the last N lines of each log")
     how = options.add_mutually_exclusive_group()
     how.add_argument("-f", "--follow", action="store_true", help="go on printing until the job ends")
     how.add_argument("--paths", action="store_true", help="list all its log files instead, one a line")
@@ -37,10 +38,12 @@ def parser() -> Parser:
 
 def main(words: list[str], stack: ExitStack) -> int:
     args = parser().parse_intermixed_args(words)
+    if not 0 <= (args.lines or 0) <= sys.maxsize:
+        raise BadInput("--lines takes a number of lines, such as 20")
     from slurmtui.cli.clusters import on_each, open_shares
 
     shares, output = open_shares(stack, args, args.jobs), _Output()
-    printers, status = on_each(shares, lambda session, named: _Printer(session, named, output))
+    printers, status = on_each(shares, lambda session, named: _Printer(session, named, output, args.lines))
     output.headed = len(shares) > 1 or sum(job.weight for job in printers[0].jobs) > 1
     if args.follow:
         gc.enable()
@@ -83,13 +86,14 @@ class _Output:
 class _Printer:
     """The logs of the jobs that were named on one cluster."""
 
-    def __init__(self, session: "Session", words: Sequence[str], output: _Output) -> None:
+    def __init__(self, session: "Session", words: Sequence[str], output: _Output, last_lines: int | None) -> None:
         from slurmtui.cli.reading import read_named
         from slurmtui.system.workers import Future
 
-        self.session, self._output = session, output
+        self.session, self._output, self._last_lines = session, output, last_lines
         self.rows = read_named(session, words)
         self.jobs = [job for row in self.rows for job in row.jobs]
+        self._begun = {job.attempt for row in self.rows for job in row.records if job.start is not None}
         self.found = False
         self.unreadable: set[str] = set()
         self._streams: dict[str, LogStream] = {}
@@ -125,16 +129,10 @@ class _Printer:
 
     def _print_file(self, file: "LogFile", job: "Job", to_the_end: bool) -> None:
         from slurmtui.logs.files import Unreadable
-        from slurmtui.logs.stream import LogStream
 
         self.found = True
         if file.path not in self._streams:
-            colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-            name = f"{file.path} on {self.session.label}" if self.session.id_suffix else file.path
-            write = partial(self._output.write, name)
-            self._streams[file.path] = LogStream(file.path, write, colour, self.session.files)
-            if file.caution:
-                say(f"{file.path} may not be {job.id}'s own: {file.caution}")
+            self._streams[file.path] = self._new_stream(file, job)
         try:
             self._streams[file.path].pump()
         except Unreadable as error:
@@ -142,6 +140,16 @@ class _Printer:
             say(f"cannot read {file.path}: {error}")
         if to_the_end:
             self._streams[file.path].finish()
+
+    def _new_stream(self, file: "LogFile", job: "Job") -> "LogStream":
+        from slurmtui.logs.stream import LogStream
+
+        if file.caution:
+            say(f"{file.path} may not be {job.id}'s own: {file.caution}")
+        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        name = f"{file.path} on {self.session.label}" if self.session.id_suffix else file.path
+        last_lines = self._last_lines if job.attempt in self._begun else None  # All of a later one's log is news.
+        return LogStream(file.path, partial(self._output.write, name), colour, self.session.files, last_lines)
 
 
 def _follow(printer: _Printer) -> Iterator[None]:

@@ -2,9 +2,11 @@
 
 import codecs
 from collections.abc import Callable
+from itertools import islice
 
 from slurmtui.logs.escapes import RESET, make_safe
-from slurmtui.logs.files import Position, Unreadable, open_log
+from slurmtui.logs.files import Log, Position, Unreadable, open_log
+from slurmtui.logs.lines import Lines
 from slurmtui.system.files import Files
 from slurmtui.system.local_files import LOCAL
 
@@ -15,8 +17,16 @@ _HELD = 16 * 1024  # of an unfinished line: room for a progress bar's last state
 class LogStream:
     """Writes whole lines. An unfinished one is held back, since a progress bar may yet redraw it."""
 
-    def __init__(self, path: str, write: Callable[[bytes], object], colour: bool, files: Files = LOCAL) -> None:
-        self._path, self._files = path, files
+    def __init__(
+        self,
+        path: str,
+        write: Callable[[bytes], object],
+        colour: bool,
+        files: Files = LOCAL,
+        last_lines: int | None = None,
+    ) -> None:
+        """With `last_lines`, it starts that many lines before the end of the log as it first finds it."""
+        self._path, self._files, self._last_lines = path, files, last_lines
         self._write = write
         self._colour = colour
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -28,7 +38,10 @@ class LogStream:
         """Write what is new. A missing file has nothing new; one truncated or replaced is read from its top."""
         try:
             with open_log(self._path, self._files) as log:
-                if self._position and not log.continues(self._position):
+                if self._last_lines is not None:
+                    self._position = log.position(_start_of_last(self._last_lines, log))
+                    self._last_lines = None
+                elif self._position and not log.continues(self._position):
                     self.finish()
                     self._position = None
                 offset = self._position.offset if self._position else 0
@@ -70,3 +83,10 @@ class LogStream:
         if safe := make_safe(text, self._colour):
             self._coloured = self._coloured or "\x1b" in safe
             self._write(safe.encode())
+
+
+def _start_of_last(count: int, log: Log) -> int:
+    lines = Lines(log).backwards(log.size)
+    # The reader gives a very long line in pieces.
+    starts = (line.start for line in lines if line.start == 0 or log.read(line.start - 1, 1) == b"\n")
+    return min(islice(starts, count), default=log.size)

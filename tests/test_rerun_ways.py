@@ -130,7 +130,7 @@ class Run:
 def announcement(name):
     """The words that must have been said before this may differ."""
     if name in ("umask", "SLURM_UMASK"):
-        return "umask is unknown"
+        return "your usual permissions"
     if name == "SLURM_JOB_DEPENDENCY":
         return "Dropped: --dependency"
     if name == "SLURM_SUBMIT_DIR":

@@ -11,6 +11,7 @@ from slurmtui.rows.groups import by_cause
 from slurmtui.store.guards import Guard
 from slurmtui.system.text import cut_apart
 from slurmtui.ui.clipboard import to_clipboard
+from slurmtui.ui.key_hints import key_hints
 from slurmtui.ui.lines import width_of
 from slurmtui.ui.panes.job_line import JobLines, _named, fitted_label
 from tests.test_keys import NOW, dashboard, soon
@@ -81,6 +82,9 @@ def test_a_guarded_job_says_so_and_so_does_the_question_to_cancel_it(tmp_path):
             await sees(ui, "4813")
             go_to(ui, "4813")
             await sees(ui, r"Guarded\.")
+            assert "A unguard" in "".join(
+                text for text, _ in key_hints(ui.actions, "jobs", ui.selection(), ui.picture, True, 160)
+            )
             ui.key("c")
             await sees(ui, r"Its guard will not rerun it.*\n.*4813  train lr=0\.1 bs=64  \(running\)")
 
@@ -167,6 +171,22 @@ def test_a_wait_for_the_form_is_told_once(tmp_path):
             ui.key("R")
             await sees(ui, "Reading how")
             assert shown(ui).count("Reading how") == 1
+
+    asyncio.run(run())
+
+
+def test_the_fields_stay_put_when_typing_brings_a_remark(tmp_path):
+    async def run():
+        async with dashboard(tmp_path) as ui:
+            await sees(ui, "3 causes")
+            go_to(ui, "4815")
+            ui.key("C")
+            await sees(ui, "▸Set")
+            above = shown(ui).partition("▸Set")[0].count("\n")
+            for key in "lr=0.3":
+                ui.key(key)
+            await sees(ui, "lr 3 → 0.3")
+            assert shown(ui).partition("▸Set")[0].count("\n") == above
 
     asyncio.run(run())
 

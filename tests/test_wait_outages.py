@@ -36,7 +36,7 @@ def test_the_queue_is_enough_while_accounting_lags_and_a_vanished_job_is_no_succ
     user.wait_ended(lost)
     lab.forget_ended()
     vanishing.process.send_signal(signal.SIGCONT)
-    vanishing.says("1 unknown")
+    vanishing.says("1 not yet known")
     assert f"{lost}: UNKNOWN: left the queue, and Slurm has no record" in vanishing.ends(3)
 
     calls = user.count_calls()

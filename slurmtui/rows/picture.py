@@ -8,6 +8,7 @@ from slurmtui.causes.record import from_record
 from slurmtui.model.job import FINAL, WAITING, Attempt, Job
 from slurmtui.model.snapshot import Snapshot
 from slurmtui.rows.flags import Findings, failed_attempt
+from slurmtui.rows.guards import lost_job
 from slurmtui.rows.pipelines import Pipelines
 from slurmtui.rows.row import Row, before_ended
 from slurmtui.rows.run import NOT_READ, Run, ran_a_script
@@ -85,6 +86,12 @@ class Picture(NamedTuple):
 
     def row_of(self, job: Job) -> Row:
         return self.by_key.get(job.base_id) or Row(job.base_id, (job,))
+
+
+def are_guarded(bases: Collection[int], picture: Picture) -> bool:
+    """Whether each has a guard that will wake."""
+    guards = [picture.saved.guards.by_base.get(base) for base in bases]
+    return all(guard and not lost_job(guard, picture.by_key, picture.snapshot) for guard in guards)
 
 
 class Totals(NamedTuple):

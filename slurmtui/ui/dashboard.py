@@ -371,8 +371,8 @@ class Dashboard:
     def _hints(self) -> Line:
         if self.dialog:
             return []
-        cluster = self._at_cursor.session.cluster
-        return key_hints(self.actions, self.focus, self.selection(), cluster.uid, cluster.own, self._size[0])
+        is_own = self._at_cursor.session.cluster.own
+        return key_hints(self.actions, self.focus, self.selection(), self.picture, is_own, self._size[0])
 
 
 class _OnCluster(Dashboard):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from slurmtui.model.job import Job
 from slurmtui.rows.flags import has_failed
+from slurmtui.rows.picture import Picture, are_guarded
 from slurmtui.settings.actions import Action, key_label
 from slurmtui.system.text import plural
 from slurmtui.ui.lines import Line, hints, spread, width_of
@@ -13,11 +14,13 @@ Hint = tuple[str, str]  # An action, and a few words for it.
 _ROOMY = 100  # A screen this wide has room for longer hints.
 
 
-def key_hints(actions: Mapping[str, Action], pane: str, selection: Selection, uid: int, own: bool, width: int) -> Line:
+def key_hints(
+    actions: Mapping[str, Action], pane: str, selection: Selection, picture: Picture, own: bool, width: int
+) -> Line:
     def labelled(pairs: list[Hint]) -> Line:
         return hints((key_label(actions[name].keys[0]), words) for name, words in pairs if actions[name].keys)
 
-    wanted = [hint for hint in _hints(pane, selection, uid) if own or not actions[hint[0]].changes_jobs]
+    wanted = [hint for hint in _hints(pane, selection, picture) if own or not actions[hint[0]].changes_jobs]
     always = labelled([("help", "help"), ("quit", "quit")] if width >= _ROOMY else [("help", "help")])
     while wanted and width_of([*labelled(wanted), *always]) > width + 2:
         wanted.pop()
@@ -27,7 +30,7 @@ def key_hints(actions: Mapping[str, Action], pane: str, selection: Selection, ui
     return spread(labelled(wanted), always, width)
 
 
-def _hints(pane: str, selection: Selection, uid: int) -> Iterator[Hint]:
+def _hints(pane: str, selection: Selection, picture: Picture) -> Iterator[Hint]:
     if pane == "log":
         yield from (
             ("filter", "search"),
@@ -38,13 +41,13 @@ def _hints(pane: str, selection: Selection, uid: int) -> Iterator[Hint]:
         )
         yield from (("copy", "copy"), ("zoom", "zoom"), ("back", "back"))
         return
-    yield from _for_failures(selection, uid)
+    yield from _for_failures(selection, picture.uid)
     if pane == "jobs" and len(selection.rows) == 1 and not selection.jobs[0].is_launch:
         if selection.rows[0].counts:
             yield "enter", "tasks"
         elif not selection.jobs[0].pending:
             yield "enter", "steps"
-    yield from _for_live_jobs(selection.jobs[:200] + selection.jobs[-1:])
+    yield from _for_live_jobs(selection.jobs[:200] + selection.jobs[-1:], picture)
     if selection.jobs:
         yield "details", "details"
     yield ("filter", "filter") if pane == "jobs" else ("back", "back")
@@ -63,7 +66,7 @@ def _for_failures(selection: Selection, uid: int) -> Iterator[Hint]:
         yield "dismiss", "dismiss"
 
 
-def _for_live_jobs(jobs: Sequence[Job]) -> Iterator[Hint]:
+def _for_live_jobs(jobs: Sequence[Job], picture: Picture) -> Iterator[Hint]:
     pending = [job.queued for job in jobs if job.pending and job.queued]
     is_running = any(job.running for job in jobs)
     if pending:
@@ -74,7 +77,8 @@ def _for_live_jobs(jobs: Sequence[Job]) -> Iterator[Hint]:
     if pending or is_running:
         yield "cancel", "cancel"
     if is_running:
-        yield from (("shell", "shell"), ("compare", "compare"), ("guard", "guard"))
+        yield from (("shell", "shell"), ("compare", "compare"))
+        yield "guard", "unguard" if are_guarded({job.base for job in jobs if not job.ended}, picture) else "guard"
 
 
 def _not_rerun(selection: Selection, uid: int) -> list[Job]:

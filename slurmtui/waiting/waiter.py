@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from slurmtui.guard.stuck import find_stuck
 from slurmtui.launchers.names import own_name
 from slurmtui.model.ids import JobRef, brief_ids
-from slurmtui.model.job import UNKNOWN, Attempt, Job
+from slurmtui.model.job import Attempt, Job
 from slurmtui.model.snapshot import Health, Snapshot
 from slurmtui.rows.pending import why_waiting
 from slurmtui.rows.skipped import never_started
@@ -187,7 +187,7 @@ class Waiter:
         return lost, gaps
 
     def _count(self, jobs: Sequence[Job], lost: Sequence[Unfinished], gaps: Sequence[Gap]) -> None:
-        self._counts = Counter({UNKNOWN: sum(gap.weight for gap in gaps)})
+        self._counts = Counter({"NOT_YET_KNOWN": sum(gap.weight for gap in gaps)})
         for job in jobs:
             self._counts["FAILED" if job.died and not self._options.state_only else job.state] += job.weight
         for trouble in lost:

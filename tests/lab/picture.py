@@ -44,7 +44,7 @@ def draw(ansi: str, columns: int, rows: int) -> Image.Image:
         pen.rectangle((x, y, x + WIDTH * max(cell_len(character), 1) - 1, y + HEIGHT - 1), _colours(style)[1])
     for x, y, character, style in cells:
         colour = _colours(style)[0]
-        pen.text((x, y + BASELINE), character, colour, _font(bool(style.bold)), anchor="ls")
+        pen.text((x, y + BASELINE), character, colour, _font(character, bool(style.bold)), anchor="ls")
         for lined, height in ((style.underline, BASELINE + 2), (style.strike, HEIGHT // 2)):
             if lined:
                 pen.line((x, y + height, x + WIDTH, y + height), colour)
@@ -70,7 +70,9 @@ def _colours(style: Style) -> tuple[ColorTriplet, ColorTriplet]:
 
 
 @functools.cache
-def _font(bold: bool) -> ImageFont.FreeTypeFont:
+def _font(character: str, bold: bool) -> ImageFont.FreeTypeFont:
+    if "\u2800" <= character <= "\u28ff":  # The curves' dots, which the monospaced face lacks.
+        return ImageFont.truetype("DejaVuSans.ttf", FONT_SIZE - 3)
     return ImageFont.truetype("DejaVuSansMono-Bold.ttf" if bold else "DejaVuSansMono.ttf", FONT_SIZE)
 
 

@@ -259,7 +259,7 @@ def _environment(source: Source, choices: Choices, facts: Facts, say: Remarks) -
             _announce_todays(facts, say)
         _ask_for_variables(work, choices, today, say)
     if work.umask is None:
-        say.note("Its files get today's permissions, since its umask is unknown.")
+        say.note("Its files get your usual permissions, since its own were not recorded.")
     if dropped := [name for name in ("SLURM_HOSTFILE", "SLURM_JOB_ID") if name in (work.environment or ())]:
         say.note(f"Left out of its environment: {listed(dropped)}, and what Slurm set for an enclosing job.")
     if "environment" in work.doubts:

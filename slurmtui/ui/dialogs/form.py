@@ -12,7 +12,7 @@ from slurmtui.ui.lines import Line, Span, fit, hints, wrapped
 
 Value = TypeVar("Value")
 _LABEL = 11
-_MOST_PADDING = 3
+_ROOM_FOR_NEWS = 2  # Lines that are kept free for the remarks that typing brings.
 
 
 class Field:
@@ -86,7 +86,8 @@ class Form(Dialog):
         self._scroll = Scroll()
         self._follow_focus = False
         self._has_just_come = True  # To the focused field.
-        self._fields_from = self._tallest_top = 0
+        self._fields_from = 0
+        self._room_on_top: int | None = None
         self._places: list[Region] = []  # Of each field, from the first line of fields.
 
     def remarks(self, width: int) -> list[Line]:
@@ -106,17 +107,19 @@ class Form(Dialog):
 
     def lines(self, width: int, height: int) -> Sequence[Line]:
         top = [*(wrapped(self.error, "bold failed", width, "✗ ") if self.error else []), *self.remarks(width)]
-        # Remarks come and go with each letter, and the fields must not jump up and down under the caret.
-        self._tallest_top = max(len(top), min(self._tallest_top, len(top) + _MOST_PADDING))
-        top += [[]] * (self._tallest_top - len(top))
         fields, focused = self._field_lines(width)
         details = self.details(width)
-        lines: list[Line] = [*top, [], *fields] if top else fields
+        # Remarks come and go with each letter, and the fields must not jump up and down under the caret.
+        if self._room_on_top is None:
+            self._room_on_top = len(top) + max(1, min(_ROOM_FOR_NEWS, height - len(top) - len(fields)))
+        self._room_on_top = max(len(top), self._room_on_top)
+        top += [[]] * (self._room_on_top - len(top))
+        lines: list[Line] = [*top, *fields]
         self._fields_from = len(lines) - len(fields)
         if details:
             lines += [[], *details]
         if self._follow_focus:
-            self._scroll.top = max(0, focused + len(top) + 2 - height)
+            self._scroll.top = max(0, focused + len(top) + 1 - height)
         return self._scroll.window(lines, height)
 
     def _field_lines(self, width: int) -> tuple[list[Line], int]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from slurmtui.model.ids import brief_ids, compact_ids
 from slurmtui.model.job import Job
-from slurmtui.rows.guards import lost_job
+from slurmtui.rows.picture import are_guarded
 from slurmtui.system.errors import Refused, SlurmtuiError
 from slurmtui.system.text import listed
 from slurmtui.ui.dashboard import Dashboard
@@ -36,8 +36,7 @@ def guard(ui: Dashboard) -> None:
         raise Refused("There is no job to guard")
     live = [later for job in jobs if not (later := picture.row_of(job).latest(job)).ended] or jobs
     bases = sorted({job.base for job in live})
-    guards = [picture.saved.guards.by_base.get(base) for base in bases]
-    if all(each and not lost_job(each, picture.by_key, picture.snapshot) for each in guards):
+    if are_guarded(bases, picture):
         _ask_to_disarm(ui, live, bases)
     else:
         _prepare(ui, jobs, resume=False)

@@ -4,6 +4,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
+from rich.cells import cell_len
+
 from slurmtui.launchers.names import has_wildcards_in_name, own_name
 from slurmtui.model.job import FAILURES, Job, Step
 from slurmtui.rows.groups import Group, groups_of
@@ -40,6 +42,7 @@ class TasksPane(ListPane):
         self._typical: int | None = None
         self._map: list[Line] = []
         self._outlook = ""
+        self._parameters_room = 0
         self._mapped_for: tuple[int, int, int] | None = None  # A size and a minute.
 
     @property
@@ -60,7 +63,7 @@ class TasksPane(ListPane):
             self._mapped_for = None
         self.row, self._apart = row, None
         if not same_job:
-            self.cursor, self.steps, self.marked = 0, None, {}
+            self.cursor, self.steps, self.marked, self._parameters_room = 0, None, {}, 0
         if row is None or row.counts is None:
             self.groups, self.count = (), self.count if same_job else 0
             return
@@ -155,7 +158,10 @@ class TasksPane(ListPane):
         foot = f"{len(self.marked):,} marked" if self.marked else self._outlook or f"{self._starts[-1]:,} in all"
         apart = self._apart_lines(row, self.groups[0].key, width - 2) if self.groups else []
         head = [] if len(self._map) + len(apart) > height - 2 else self._map
-        self.frame("Tasks", scope, self.listing(head, pointed), [(f" {foot} ", "muted")])
+        room, body = self._parameters_room, self.listing(head, pointed)
+        if room != self._parameters_room:  # A longer label came into view, and the lines above it must make room too.
+            body = self.listing(head, pointed)
+        self.frame("Tasks", scope, body, [(f" {foot} ", "muted")])
 
     def _apart_lines(self, row: Row, key: str, width: int) -> list[Line]:
         """`key` is a group's, or the row's for a single job."""
@@ -207,6 +213,8 @@ class TasksPane(ListPane):
                 [*line, (f"{parameters} ", "accent"), (f"{percent(share)} " if share else "", role), (why, why_role)]
             ]
         state = short_state(job.state) if share is None else percent(share)
+        self._parameters_room = max(self._parameters_room, min(cell_len(parameters), width // 2))
+        parameters += " " * (self._parameters_room - cell_len(parameters))
         line += [(cell(state, 9), role), (f"{used:>5} ", "muted"), (f"{parameters} " if parameters else "", "accent")]
         return [[*line, (why, why_role)]]
 

@@ -196,6 +196,11 @@ def test_a_rerun_of_some_tasks_sees_the_whole_array(site):
         ),
         ("job.sh", "S=(64 512)\nrun --bs ${S[$I]}", "bs=8", "S=(64 512)\nrun --bs 8"),
         ("job.sh", "S=(64)\nS+=(512)\nrun --bs ${S[$I]}", "bs/=2", "! not a known number"),
+        ("job.sh", "S=(64 512)\nmapfile -t S <f\nrun --bs ${S[$I]}", "bs/=2", "! not a known number"),
+        ("job.sh", "C=(0.1 64)\nrun ${C[0]} --bs ${C[1]}", "bs/=2", "! one of several items"),
+        ("job.sh", "C=(0.1 64)\nrun ${C[0]} --bs ${C[1]}", "bs=8", "C=(0.1 64)\nrun ${C[0]} --bs 8"),
+        ("job.sh", "B=64\nfor B in 1 2; do run --bs $B; done", "bs/=2", "! not a known number"),
+        ("job.sh", "B=64\nread B <f\nrun --bs $B", "bs=8", "B=64\nread B <f\nrun --bs 8"),
         ("job.sh", "S=({1..9})\nrun --bs ${S[$I]}", "bs/=2", "! not a known number"),
         ("job.sh", "B=64; [ $X ] && B=512; run --bs $B", "bs/=2", "B=32; [ $X ] && B=256; run --bs $B"),
         ("job.sh 64", "B=$1\nrun --bs $B", "bs/=2", "job.sh 32"),
@@ -247,6 +252,17 @@ def test_a_number_is_not_replaced_by_something_else_unasked(site, old, new, asks
         ("job.sh", "if [ -n $D ]; then run --x 1; else run; fi", "under a condition"),
         ("job.sh", "if [ -n $D ]; then run --x 1 -v; else run --x 1; fi", None),
         ("job.sh", "[ -n $D ] && x=1\nrun", "under a condition"),
+        ("job.sh", "[ -f a ] && (prepare; run --x 1)", "under a condition"),
+        ("job.sh", "[ -f a ] || (\n  run --x 1\n)", "under a condition"),
+        ("job.sh", "[ -f a ] && for i in 1 2; do run --x 1; done", "under a condition"),
+        ("job.sh", "(( N > 1 )) && run --x 1", "under a condition"),
+        ("job.sh", "$DEBUG && run --x 1", "under a condition"),
+        ("job.sh", "[ -f a ] && while true; do a; done\nrun --x 1", None),
+        ("job.sh", "$PY prepare.py && $PY train.py --x 1", None),
+        ("job.sh", "(cd data; make; exit 0)\nrun --x 1", None),
+        ("job.sh", "go() { run --x 1; }\nif [ -f a ]; then go again; else go; fi", None),
+        ("job.sh", "N=1\nrun --x $N\nscore --samples $N", "to samples too"),
+        ("job.sh", "N=1\nrun --x $N --out runs/$N", None),
     ],
 )
 def test_a_change_that_may_be_more_or_less_than_was_meant_asks(site, line, script, question):
@@ -260,15 +276,16 @@ def test_a_change_that_may_be_more_or_less_than_was_meant_asks(site, line, scrip
     [
         ("BS=21\nsource ./conf.sh\nrun --bs $BS", True),
         (". conf.sh\nBS=${BS:-21}\nrun --bs $BS", True),
+        ("BS=21\nsource conf.sh\nB=$BS\nrun --bs $B", True),
         ("source conf.sh\nBS=21\nrun --bs $BS", False),
         ("BS=21\nsource defaults.sh\nbash conf.sh\nrun --bs $BS", False),
     ],
 )
 def test_a_value_that_a_sourced_file_overrides_is_not_shown_and_its_change_asks(site, script, is_overridden):
     (site.folder / "conf.sh").write_text("export BS=31\n")
-    (site.folder / "defaults.sh").write_text("BS=${BS:-31}\n")
+    (site.folder / "defaults.sh").write_text("BS=${BS:-31}\nlog() { local BS=1; }\nBS=2 other_tool\n")
     job = site.failed("job.sh", script=script, env={"BS": "512"})
-    assert ("sources sets BS" in said(site.plan(job, parameters=typed.parameters("bs=8")))) == is_overridden
+    assert ("sources may set BS" in said(site.plan(job, parameters=typed.parameters("bs=8")))) == is_overridden
     site.session.read_runs(site.jobs(job))
     run = site.session.picture.run(site.jobs(job)[0])
     assert {"bs", "BS"}.isdisjoint([*run.given, *run.variables]) == is_overridden

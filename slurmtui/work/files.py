@@ -64,11 +64,14 @@ def with_overrides(work: Work, work_dir: str, files: Files) -> Work:
 
 
 def _names_assigned(command: ShellCommand) -> Iterator[str]:
-    """Not those that keep a value that they have, as in K=${K:-21}."""
+    """Not those that keep a value that they have, as in K=${K:-21}, nor those set for one command or function."""
+    if command.words[:1] == ["local"]:
+        return
+    is_declaration = bool(command.words) and command.words[0] in DECLARATIONS
+    if not (is_declaration or all("=" in word for word in command.words)):
+        return
     for word in command.words:
         name, equals, value = word.partition("=")
-        if not (equals or word in DECLARATIONS):
-            return
         if equals and not re.search(rf"\$\{{?{re.escape(name)}\b", value):
             yield name
 

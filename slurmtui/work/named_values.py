@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import takewhile
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from slurmtui.sbatch.script import is_shell
 from slurmtui.work.branches import Branch, with_branches
 from slurmtui.work.shell import DECLARATIONS, MOST_TEXT, ShellCommand, split_commands
+from slurmtui.work.variables import names_set
 
 PAIR = re.compile(r"(?:--?|\+{1,2})?([A-Za-z_][\w./-]*)=(.*)", re.DOTALL)
 OPTION = re.compile(r"--?[A-Za-z][\w.-]*")
@@ -56,6 +58,10 @@ class Written(NamedTuple):
         return found[1] if found else ""
 
     @property
+    def taken_from(self) -> str:
+        return self.variable or self.picked_from
+
+    @property
     def default(self) -> str | None:
         found = _ONE_VARIABLE.fullmatch(self.value)
         return found[3] if found else None
@@ -85,13 +91,24 @@ def written_values(script: bytes) -> list[Written]:
 def list_items(script: bytes, name: str) -> list[Written]:
     """Those of `NAME=(1 2 3)`, if nothing else sets the list."""
     commands = list(split_commands(_code(script)))
-    sets_it = re.compile(rf"{name}(?:\+?=|\[)")
-    setters = [at for at, command in enumerate(commands) if any(map(sets_it.match, command.words))]
+    setters = [at for at, command in enumerate(commands) if name in names_set(command.words)]
     if len(setters) != 1 or commands[setters[0]].words[-1] != f"{name}=":
         return []
     inside = takewhile(lambda command: command.lead[0] != ")", commands[setters[0] + 1 :])
     words = [pair for command in inside for pair in zip(command.words, command.starts, strict=True)]
     return [Written(name, word.strip("\"'"), start, start + len(word), True, False) for word, start in words]
+
+
+def subscripts(script: bytes, name: str) -> set[str]:
+    """The ways in which single items of a list are picked."""
+    words = (word for command in split_commands(_code(script)) for word in command.words)
+    return {index for word in words for index in re.findall(rf"\$\{{{name}\[(?![@*]\])([^\]]*)", word)}
+
+
+@lru_cache(maxsize=64)
+def times_set(script: bytes) -> Counter[str]:
+    """For each variable, by an assignment, a loop, `read` or the like."""
+    return Counter(name for command in split_commands(_code(script)) for name in names_set(command.words))
 
 
 def _code(script: bytes) -> str:

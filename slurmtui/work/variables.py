@@ -112,7 +112,7 @@ class _Uses:
             return
         for command in split_commands(text):
             self._take_reads(command, depth)
-            self.set.update(_names_set(command.words))
+            self.set.update(names_set(command.words))
             if command.words[:1] in (["module"], ["ml"], ["spack"]):
                 names = (re.split(r"[/@]", word.lower()) for word in command.words[1:])
                 self.modules.update(part for parts in names for part in parts if _is_module_name(part))
@@ -169,7 +169,7 @@ def _is_module_name(word: str) -> bool:
     return len(word) > 2 and word[0].isalpha() and word not in ("load", "add", "purge", "list", "use", "unload")
 
 
-def _names_set(words: Sequence[str]) -> list[str]:
+def names_set(words: Sequence[str]) -> list[str]:
     names = []
     for at, word in enumerate(words):
         assigned = re.fullmatch(_ASSIGNMENT, word)

@@ -19,6 +19,8 @@ from slurmtui.work.named_values import (
     keeps_its_arguments,
     list_items,
     named_values,
+    subscripts,
+    times_set,
     written_values,
 )
 from slurmtui.work.variables import variables_read
@@ -79,8 +81,9 @@ def _with_change(inputs: Inputs, change: ParameterChange, say: Remarks) -> Input
     written = [each for each in written_values(inputs.script) if each.name == name]
     if name in dict(named_values(inputs.arguments)) and not any(each.beats_arguments for each in written):
         return inputs._replace(arguments=_changed_arguments(inputs.arguments, change, say))
-    for variable in sorted(inputs.overridden & {name, *(each.variable for each in written)}):
-        say.ask("differs", f"A file that the script sources sets {variable}, so the change may do nothing.")
+    behind = _variables_behind(written, inputs.script) - {name}
+    for variable in sorted(inputs.overridden & {name, *behind}):
+        say.ask("differs", f"A file that the script sources may set {variable}, so the change may do nothing.")
     if name in variables_read(inputs.script) or (name in inputs.variables and not written):
         return _with_variable(inputs, change, say)
     if not written:
@@ -89,7 +92,10 @@ def _with_change(inputs: Inputs, change: ParameterChange, say: Remarks) -> Input
     places = [source for source in sources if isinstance(source, Written)]
     _check_takes_effect(written, say)
     _check_takes_effect([place for place in places if place not in written], say)
-    inputs = inputs._replace(script=_changed_script(inputs.script, places, change, say))
+    script = _changed_script(inputs.script, places, change, say)
+    if list(sources) != written or change.operator != "=":  # Or only its own places change.
+        _check_changes_alone(name, behind, inputs.script, say)
+    inputs = inputs._replace(script=script)
     for source in sources:
         if isinstance(source, str):
             inputs = _with_variable(inputs, change._replace(name=source), say)
@@ -98,6 +104,15 @@ def _with_change(inputs: Inputs, change: ParameterChange, say: Remarks) -> Input
             arguments[source] = _new_value(arguments[source], change, say)
             inputs = inputs._replace(arguments=tuple(arguments))
     return inputs
+
+
+def _variables_behind(places: Sequence[Written], script: bytes) -> set[str]:
+    """The variables and lists that they take their values from, directly or by way of others."""
+    names: set[str] = set()
+    for _ in range(_LONGEST_CHAIN):
+        names |= {place.taken_from for place in places if place.taken_from}
+        places = [each for each in written_values(script) if each.assigns and each.name in names]
+    return names
 
 
 def _sources(place: Written, inputs: Inputs, change: ParameterChange, steps: int = 0) -> list[Written | str | int]:
@@ -113,7 +128,9 @@ def _sources(place: Written, inputs: Inputs, change: ParameterChange, steps: int
     assignments = [each for each in written_values(script) if each.assigns and each.name == variable != each.variable]
     # Of several assignments, it is not worked out which one holds here. But scaling them all scales that one.
     most = 1 if change.operator == "=" or steps else _MOST_NAMED
-    if not 0 < len(assignments) <= most or steps == _LONGEST_CHAIN:
+    passed_on = sum(each.assigns and each.name == variable == each.variable for each in written_values(script))
+    is_set_otherwise = times_set(script)[variable] > len(assignments) + passed_on  # As by a loop, or by `read`.
+    if not 0 < len(assignments) <= most or is_set_otherwise or steps == _LONGEST_CHAIN:
         return [place]
     return [source for each in assignments for source in _sources(each, inputs, change, steps + 1)]
 
@@ -157,6 +174,8 @@ def _changed_script(script: bytes, places: Sequence[Written], change: ParameterC
 def _new_values_for(place: Written, script: bytes, change: ParameterChange, say: Remarks) -> dict[Written, str]:
     """Each task of a sweep picks its own value from a list, so to scale it is to scale the whole list."""
     items = list_items(script, place.picked_from) if place.picked_from and change.operator != "=" else []
+    if items and len(subscripts(script, place.picked_from)) > 1:
+        raise BadInput(f"it is one of several items that the script picks from {place.picked_from}, so give a value")
     if items:
         scaled = {item: _scaled(item.value, change) for item in items}
         before, after = (listed(values, _MOST_NAMED) for values in ([each.value for each in items], [*scaled.values()]))
@@ -179,6 +198,14 @@ def _new_value(old: str | None, change: ParameterChange, say: Remarks) -> str:
 def _check_takes_effect(places: Sequence[Written], say: Remarks) -> None:
     if places and not one_always_runs(place.branch for place in places):
         say.ask("differs", f"The script gives {places[0].name} only under a condition, so the change may do nothing.")
+
+
+def _check_changes_alone(name: str, behind: set[str], script: bytes, say: Remarks) -> None:
+    takers = [each for each in written_values(script) if each.taken_from in behind]
+    if others := sorted({each.name for each in takers} - {name, *behind}):
+        say.ask(
+            "differs", f"The script gives the value of {name} to {listed(others)} too, where it may change as well."
+        )
 
 
 def _check_is_whole_value(name: str, what_follows: str, say: Remarks) -> None:

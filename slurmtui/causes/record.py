@@ -63,7 +63,7 @@ def _from_exits(job: Job, steps: Sequence[Step]) -> Finding:
         return Finding("host-oom", "out of memory" if job.state == "FAILED" else f"{_named(starved)}: out of memory")
     failed = [step for step in steps if step.exit.bad and step.id != "batch"]
     if job.state == "FAILED":
-        return _failure(job.exit, failed[-1].exit if failed else job.step_exit)
+        return _failure(job.exit, failed[-1].exit if failed else _own_step_exit(job))
     if failed:
         found = _from_exit(failed[0].exit)
         return found._replace(summary=f"{_named(failed[0])}: {found.summary}")
@@ -71,6 +71,12 @@ def _from_exits(job: Job, steps: Sequence[Step]) -> Finding:
         found = _from_exit(job.step_exit)
         return found._replace(summary=f"a step: {found.summary}")
     return Finding("none", clean(job.state.lower().replace("_", " ")))
+
+
+def _own_step_exit(job: Job) -> Exit:
+    """After a requeue it may be an earlier attempt's, unless the job's own status repeats it."""
+    is_repeated = (job.exit.code or 0) % 128 == job.step_exit.signal
+    return job.step_exit if is_repeated or not job.restarts else Exit()
 
 
 def _verdict(job: Job) -> Finding:

@@ -29,8 +29,7 @@ def read_use(session: Session, rows: Sequence[Row], now: float) -> list[Use | No
 
 
 def use_of(job: Job, steps: Sequence[Step], now: float) -> Use:
-    # An earlier attempt's steps have the same ids, and a running job's are not yet accounted.
-    own = [step for step in steps if job.ended and (step.start is None or step.start >= (job.start or 0))]
+    own = [step for step in steps if job.ended and step.is_of(job)]  # A running job's are not yet accounted.
     shares = {gauge.label: round(gauge.fraction, 4) for gauge in gauges(job, own, now) if gauge.fraction is not None}
     peak = peak_memory(job, own)
     return {
@@ -49,4 +48,5 @@ def use_of(job: Job, steps: Sequence[Step], now: float) -> Use:
 def _greatest(uses: Sequence[Use]) -> Use | None:
     if not uses:
         return None
-    return {name: max((value for use in uses if (value := use[name]) is not None), default=None) for name in FIELDS}
+    greatest = {name: max((value for use in uses if (value := use[name]) is not None), default=None) for name in FIELDS}
+    return greatest | {"peak_is_sum": max(uses, key=lambda use: use["peak_memory"] or 0)["peak_is_sum"]}

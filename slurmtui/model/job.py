@@ -212,6 +212,10 @@ class Step(NamedTuple):
     start: int | None = None
     end: int | None = None
 
+    def is_of(self, job: Job) -> bool:
+        """An earlier attempt's steps have the same ids."""
+        return self.start is None or self.start >= (job.start or 0)
+
 
 class GpuUse(NamedTuple):
     """A part of a GPU, as with MIG, has no figures."""

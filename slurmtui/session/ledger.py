@@ -1,5 +1,6 @@
 """Merging what the controller and accounting say into one record for each attempt."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -22,6 +23,7 @@ class Ledger:
         self._resizes = Resizes()
         self._corrections: dict[Attempt, dict[str, Any]] = {}  # From outside Slurm, for fields that it has lost.
         self.garbled: set[int] = set()  # Accounting's database may have put ? in their names or paths.
+        self.inheriting: dict[Attempt, Job] = {}  # Their step exits may be an earlier attempt's.
         self._is_published = False
 
     def published(self) -> Mapping[int, Records]:
@@ -88,6 +90,7 @@ class Ledger:
     def correct(self, corrections: Mapping[Job, Mapping[str, Any]]) -> None:
         for job, fields in corrections.items():
             self._corrections.setdefault(job.attempt, {}).update(fields)
+            self.inheriting.pop(job.attempt, None)
         for base in {job.base for job in corrections} & self.jobs.keys():
             self._put(base, self.jobs[base])
 
@@ -120,6 +123,8 @@ class Ledger:
         records = tuple(map(self._resizes.at_full_size, map(self._corrected, found) if self._corrections else found))
         if records != self.jobs.get(base):
             self._to_change()[base] = records
+        if len(records) > 1 or records[0].restarts:
+            self._note_inheriting(records)
         if self.unsettled:
             self.unsettled -= {base, *(job.raw_id for job in records if job.het_offset)}
         latest: dict[int, int] = {}  # Each raw id's last submit time, worked out only if some record is wanting.
@@ -129,6 +134,19 @@ class Ledger:
                 self.unsettled.add(job.raw_id if job.het_offset else base)
                 if not job.het_offset:
                     break
+
+    def _note_inheriting(self, records: Records) -> None:
+        """A requeue does not reset the worst exit of a job's steps. They are accounted before the job's end is."""
+        doubted = [job for job in records if _has_only_a_bad_step(job) and job.requested]
+        attempts = Counter(job.raw_id for job in records) if doubted else {}
+        for job in doubted:
+            is_requeued = job.restarts or attempts[job.raw_id] > 1
+            if is_requeued and "step_exit" not in self._corrections.get(job.attempt, ()):
+                self.inheriting[job.attempt] = job
+
+
+def _has_only_a_bad_step(job: Job) -> bool:
+    return job.state == "COMPLETED" and job.step_exit.bad
 
 
 def _by_base(jobs: Iterable[Job]) -> dict[int, list[Job]]:
@@ -143,7 +161,8 @@ def _states(jobs: list[Job]) -> set[tuple[int, int, str]]:
 
 
 def _needs_record(job: Job) -> bool:
-    if job.in_queue and (not job.ended or job.state == "COMPLETED"):
+    may_inherit = job.restarts and _has_only_a_bad_step(job)
+    if job.in_queue and (not job.ended or job.state == "COMPLETED") and not may_inherit:
         return False
     return not (job.ended and job.end and job.requested) or _is_stub(job)
 

@@ -1,14 +1,14 @@
 """What to ask Slurm, and the immutable snapshots that come of it. `schedule` decides when."""
 
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from math import inf
 from typing import Any
 
 from slurmtui.model.cluster import Cluster
-from slurmtui.model.job import Job
+from slurmtui.model.job import Exit, Job, Step
 from slurmtui.model.snapshot import Health, Snapshot
 from slurmtui.session.ledger import Ledger
 from slurmtui.system.errors import NoAccounting, RangeTooWide, SlurmUnavailable
@@ -92,7 +92,7 @@ class Poller:
     @property
     def has_wanted(self) -> bool:
         wants_older = self._wanted_names or self._wanted_failures < self.snapshot.failures_since
-        return bool(self._wanted or wants_older) and self.snapshot.has_accounting
+        return bool(self._wanted or wants_older or self._ledger.inheriting) and self.snapshot.has_accounting
 
     def read_queue(self) -> bool:
         """Return whether any job has come, gone or changed its state."""
@@ -213,6 +213,18 @@ class Poller:
                 with self._lock:
                     self._looked_up = {**self._looked_up, **dict.fromkeys(asked, asked_at)}
                     self._wanted -= asked
+        self._read_own_step_exits()
+
+    def _read_own_step_exits(self) -> None:
+        with self._lock:
+            jobs = list(self._ledger.inheriting.values())
+        if not (jobs and self.snapshot.has_accounting):
+            return
+        with self._reporting("accounting"):
+            steps: dict[str, list[Step]] = {}
+            for step in self.cluster.steps(list(dict.fromkeys(job.id for job in jobs))):
+                steps.setdefault(step.job_id, []).append(step)
+            self.correct({job: {"step_exit": _own_step_exit(job, steps.get(job.id, []))} for job in jobs})
 
     def _read_span(
         self, since: float, until: float, failures_only: bool = False, names: Collection[str] = (), most: float = inf
@@ -280,3 +292,12 @@ class Poller:
             changes |= {"jobs": self._ledger.published(), "looked_up": self._looked_up}
             self.snapshot = self.snapshot._replace(**changes)
         self._publish()
+
+
+def _own_step_exit(job: Job, steps: Sequence[Step]) -> Exit:
+    """From the steps of this attempt. A site may keep none."""
+    own = [step for step in steps if step.is_of(job)]
+    bad = [step.exit for step in own if step.exit.bad and step.id not in ("batch", "extern")]
+    if not own or job.step_exit in bad:
+        return job.step_exit
+    return bad[0] if bad else Exit(0)

@@ -223,3 +223,26 @@ def test_importing_brings_in_nothing_heavy():
     heavy = {"textual", "rich", "pydantic_core", "dataclasses"}
     code = f"import sys, slurmtui.causes.diagnose; print({heavy} & {{*sys.modules}})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=Path(__file__).parents[1]) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("log", "is_an_error"),
+    [
+        ("training\nERROR: could not write results\ndone\n", True),
+        ("job.sh: line 9: upload: command not found\ndone\n", True),
+        ("tests/test_oom.py::test_cuda_out_of_memory PASSED\n1 passed\n", False),
+        ("WARNING: CUDA out of memory at batch 512, halving\nstep 1/1\n", False),
+        ("test error: 0.12\n", False),
+    ],
+)
+def test_only_a_line_that_calls_itself_an_error_is_quoted_from_a_completed_job(tmp_path, log, is_an_error):
+    (tmp_path / "job.out").write_text(log)
+    assert (Diagnoser().any_error(str(tmp_path / "job.out")) is not None) == is_an_error
+
+
+@pytest.mark.parametrize(
+    ("restarts", "code", "cause"), [(0, 1, "crash"), (1, 1, "none"), (1, 139, "crash"), (1, 11, "crash")]
+)
+def test_a_crash_of_an_earlier_attempts_step_is_not_the_cause(restarts, code, cause):
+    job = Job(1, 1, 0, "job", "FAILED", start=1, exit=Exit(code), step_exit=Exit(signal=11), restarts=restarts)
+    assert from_record(job).cause == cause

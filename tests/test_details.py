@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from slurmtui.cli.use import use_of
+from slurmtui.cli.use import _greatest, use_of
 from slurmtui.control.memory import memory_warning, peak_memory
 from slurmtui.control.usage import gauges, gpu_gauge, spread
 from slurmtui.model.job import Job, Step, Tres
@@ -117,6 +117,8 @@ def test_a_listed_peak_says_when_it_is_a_sum():
     step = Step("0", "1", max_rss=450, start=1, end=9)
     uses = [use_of(job, steps, 60) for steps in ([step], [step, step])]
     assert [(use["peak_memory"], use["peak_is_sum"]) for use in uses] == [(450, False), (900, True)]
+    one_large_step = use_of(job, [step._replace(max_rss=1500)], 60)
+    assert _greatest([*uses, one_large_step])["peak_is_sum"] is False
 
 
 def test_gpu_use_says_that_it_is_no_average():
@@ -154,6 +156,11 @@ def test_a_shell_and_the_gpus_on_the_chosen_node(user):
     user.shim("nvidia-smi", "#!/bin/sh\necho 'Failed to initialize NVML'; exit 9")
     screen.keys("v")
     screen.wait_for("Failed to initialize NVML")
+    screen.keys("Escape")
+    user.shim("nvidia-smi", "#!/bin/sh\necho 'libnvidia-ml.so: cannot open' >&2; exit 127")
+    screen.wait_for("details")
+    screen.keys("v")
+    screen.wait_for("libnvidia-ml.so: cannot open")
     assert "DerivedExitCode=0:0" in user.run("scontrol", "-d", "show", "job", job).stdout
     screen.keys("Escape")
     screen.wait_gone("NVML")

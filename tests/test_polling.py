@@ -101,7 +101,10 @@ def test_the_schedule_completes_each_failure_and_then_asks_only_the_queue(user, 
     schedule.allow_history()
     schedule.start()
     try:
-        until(lambda: poller.snapshot.accounting.error and len(states(poller, array)) == 3 and poller.snapshot.nodes)
+        until(
+            lambda: poller.snapshot.accounting.error and len(states(poller, array)) == 3 and poller.snapshot.nodes,
+            message=lambda: str(poller.snapshot),
+        )
         assert not poller.snapshot.controller.error and poller.snapshot.loading
         outage.unlink()
         schedule.refresh()

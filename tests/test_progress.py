@@ -210,6 +210,8 @@ def test_long_lines_take_no_long_time(read, piece):
         "{'lr': 0.1, 'name': 'a b', 'sizes': [1, 2]}",
         'lr=0.1 name="a b" sizes=[1, 2] api_key=abcdefgh',
         "lr: 0.1\nname: 'a b'\nsizes: [1, 2]\nWarning: slow\nstep 1 loss=2.5 acc=0.1",
+        "lr = 0.1\nname = 'a b'\nsizes = [1, 2]\nStep 1 of 100  energy = -1321.5",
+        "lr = 0.1\nname = 'a b'\nsizes = [1, 2]\n10:00:01 md: cycle 1, energy: -1321.5",
         "2026-01-01 10:00:00 - INFO - lr: 0.1\n  name ........ 'a b'\nsizes = [1, 2]",
     ],
 )

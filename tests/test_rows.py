@@ -8,6 +8,7 @@ from slurmtui.causes.finding import Finding
 from slurmtui.model.indices import Indices
 from slurmtui.model.job import Exit, Job, Queued
 from slurmtui.model.snapshot import Snapshot
+from slurmtui.rerun.apply.arrival import marker
 from slurmtui.rows.arrange import View, arrange
 from slurmtui.rows.builder import RowBuilder
 from slurmtui.rows.columns import time_used
@@ -389,7 +390,7 @@ def test_rows_that_are_kept_up_to_date_are_those_that_a_fresh_start_gives(seed):
 
 def test_a_rerun_that_sbatch_refused_is_no_new_failure_and_no_look_alike():
     refused = {"node_list": "", "start": None, "submit": NOW - 100, "at": NOW - 100}
-    ours = ended(2, submit_line="sbatch --mem=900G --begin=now+7552206 --begin=now+3 job.sh", **refused)
+    ours = ended(2, submit_line=f"sbatch --mem=900G {marker('733c')} --begin=now+3 job.sh", **refused)
     picture = draw(ended(1), ours, ended(3, submit_line="sbatch --mem=900G job.sh", **refused))
     assert {row.key for row in picture.rows if row.flagged} == {"1", "3"}
     assert not picture.look_alikes
@@ -409,3 +410,4 @@ def test_a_wait_that_someone_must_end_is_not_called_harmless(reason, words):
 def test_a_job_whose_script_came_on_standard_input_is_a_sibling_of_its_namesakes_in_its_folder():
     jobs = ended(1), ended(2, submit_line="sbatch -J job"), ended(3, submit_line="sbatch -J job", work_dir="/other")
     assert {job.base for job in Siblings(draw(*jobs)).of(jobs[0])} == {1, 2}
+    assert Siblings(draw(*jobs, ended(4, submit_line="sbatch other.sh"))).of(jobs[1]) == [jobs[1]]

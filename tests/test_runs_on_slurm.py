@@ -149,6 +149,44 @@ def test_a_warning_rings_once_and_v_names_the_node_whose_gpus_are_idle(user):
     assert bells() == 1
 
 
+@pytest.mark.releases
+def test_a_requeued_job_has_a_failed_step_only_if_its_own_attempt_does(user):
+    script = '[ -e mended ] || { srun false; exit 1; }; srun test "$SLURM_ARRAY_TASK_ID" = 1; true'
+    array = user.sbatch("-a", "1-2", "--wrap", script)
+    user.wait_ended(array)
+    user.write("mended", "")
+    screen = user.tmux("slurmtui")
+    user.slurmtui("resubmit", array, "--yes")
+    user.slurmtui("wait", array)
+    screen.wait_for("a step failed in 1")
+    assert [line[0] for line in user.slurmtui("list", "--tasks", array).stdout.splitlines()[1:]] == ["✓", "!"]
+
+
+def test_tasks_with_a_failed_step_can_be_chosen_by_its_cause(user):
+    user.write("1", "")
+    array = user.sbatch("-a", "1-2", "--wrap", "srun cat $SLURM_ARRAY_TASK_ID; echo done")
+    user.wait_ended(array)
+    by_cause = ("resubmit", array, "--cause", user.json("why", array)["cause"], "--dry-run")
+    assert "in spite of a failed step" in user.slurmtui(*by_cause, check=False).stderr
+    assert [each["of"] for each in user.json(*by_cause, "--any-state")] == [f"{array}_2"]
+
+
+def test_why_follows_a_broken_chain_past_its_first_link(user):
+    first = user.sbatch("--wrap", "false")
+    second = user.sbatch("-d", f"afterok:{first}", "--wrap", "true")
+    third = user.sbatch("-d", f"afterok:{second}", "--wrap", "true")
+    until(lambda: user.json("why", third)["summary"] == f"never starts: needs {second}, which never starts")
+
+
+def test_close_results_are_compared_with_enough_digits(user):
+    script = 'for i in 1 2 3 4 5 6; do echo "Step $i of 6  energy = -232.24{}$i"; done'
+    jobs = [user.sbatch("--wrap", script.format(digit)) for digit in (1, 9)]
+    user.wait_ended(*jobs)
+    table, _, drawn = user.slurmtui("compare", *jobs).stdout.partition("│")
+    assert "-232.242 " in table and "-232.25 " in table and "-232.2411" not in table
+    assert re.search("[\u2801-\u28ff]", drawn.splitlines()[0])
+
+
 def test_an_array_and_its_reruns_are_compared_as_one_sweep(user):
     script = 'echo "step 1/1 loss 0.$SLURM_ARRAY_TASK_ID"; [ $SLURM_ARRAY_TASK_ID != 2 -o -e mended ]'
     user.write("sweep.sh", f"#!/bin/sh\n{script}\n")

@@ -66,6 +66,7 @@ def test_a_short_name_leaves_its_room_to_the_parameters():
     [
         (["llama-70b-warmup-lr3-seed1"], 12, "lla…lr1-see…"),
         (["llama-70b-warmup-lr1-seed2"], 12, "llama-…seed1"),
+        (["llama-70b-warmup-lr1-seed2", "llama-8b-warmup-lr1-seed1"], 12, "llama-70b-…1"),
         (["llama-70b-warmup-lr1-seed1", "bert"], 12, "llama-70b-w…"),
         (["llama-70b-warmup-lr1-seed2"], 26, "llama-70b-warmup-lr1-seed1"),
     ],

@@ -44,6 +44,7 @@ _BY_MESSAGE = (
     ("missing-software", r"no module named|no package called", "Install it, or activate the environment that has it."),
     ("missing-software", r"command not found", "Check its spelling, and the modules that the script loads."),
     ("launch", r"^no folder ", "Make that folder, or let a rerun make it."),
+    ("launch", r"^its log could not", "Its folder must exist when the job starts, and be writable from the nodes."),
     ("launch", r"^a rerun that", "Nothing ran. Rerun the job that failed, with other changes."),
     ("launch", r"no gpu is visible|device ordinal", "Ask for as many GPUs as the program uses (--gpus)."),
     ("crash", r"illegal instruction", "It was built for another CPU. Rebuild it on these nodes, or choose others."),

@@ -105,11 +105,12 @@ class Diagnoser:
             return _describe(mark, log, path) if mark else None
 
     def any_error(self, path: str) -> Finding | None:
-        """The weightiest plain error near a log's end, whatever came after it. Raises Unreadable."""
+        """The weightiest stated error near a log's end, whatever came after it. Raises Unreadable."""
         with open_log(path, self.files) as log:
             marks = self._tail(log, GLANCE).marks
             # Slurm's verdicts in it are on earlier attempts.
-            mark = first_cause([mark for mark in marks if mark.rule.rank >= ROOT and mark.rule.rank != VERDICT])
+            errors = [mark for mark in marks if mark.stated and mark.rule.rank >= VAGUE and mark.rule.rank != VERDICT]
+            mark = first_cause(errors)
             return _describe(mark, log, path) if mark else None
 
     def worked_after(self, path: str, others: Sequence[str]) -> bool:

@@ -120,7 +120,9 @@ class _Printer:
         for job in jobs:
             if job.attempt in self._done or job.start is None:
                 continue
-            for file in _printed(self.session.logs.find(job), job):
+            files = _printed(self.session.logs.find(job), job)
+            self._output.headed |= self._last_lines is not None and len(files) > 1  # As tail does.
+            for file in files:
                 if file.path not in self.unreadable:
                     self._print_file(file, job, to_the_end=job.ended or not following)
             if job.ended:

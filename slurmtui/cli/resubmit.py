@@ -28,7 +28,7 @@ _MOST_LOGS = 100
 _WAYS = {
     **_NEEDS_MORE_THAN_YES,
     "variables": "give values with --env NAME=VALUE, or go on without them with --yes",
-    "again": "change it with --time, --mem, --set or --nodes, or accept it with --yes",
+    "again": "change it with --time, --mem, --set or --nodes, or if you have mended the cause, go on with --yes",
     "node": "choose with --nodes, or accept it with --yes",
 }
 
@@ -189,7 +189,7 @@ def _gather(session: "Session", jobs: "list[Job]", args: "Namespace", just_read:
     from slurmtui.rerun.request.gather import gather, rerun_targets
 
     if args.cause:
-        failed = [job for job in jobs if job.ended and (job.state != "COMPLETED" or job.died)]
+        failed = [job for job in jobs if job.ended and (job.state != "COMPLETED" or job.died or job.step_exit.bad)]
         session.read_causes(failed)
         picture = session.picture
         if not (jobs := [job for job in failed if picture.finding(job).cause == args.cause]):

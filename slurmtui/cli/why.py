@@ -194,11 +194,14 @@ def _suspect_nodes(failed: "list[Job]", picture: "Picture") -> dict[str, str]:
 
 def _of_waiting(session: "Session", job: "Job", is_stuck: bool) -> dict[str, Any]:
     from slurmtui.causes.finding import Finding
+    from slurmtui.guard.stuck import find_stuck
     from slurmtui.rows.pending import advice_while_waiting, fix_for, why_waiting
 
     nodes = session.read_nodes().snapshot.nodes
     summary = why_waiting(job, nodes, session.cluster.now())
     advice = f"{fix_for(job).capitalize()}." if is_stuck else advice_while_waiting(job, nodes)
+    if not is_stuck and (behind := find_stuck(session.queued, session.cluster.uid).get(job.attempt)):
+        summary, advice = behind, "Ask why of that job. This one goes on once that is mended."
     return _as_object(Finding("none", summary)) | {"advice": advice}
 
 
@@ -209,8 +212,7 @@ def _of_run(session: "Session", row: "Row") -> dict[str, Any]:
 
     names = [name for job in row.warned for name in session.picture.run(job).warning_names]
     if not names and (error := _error_passed_over(session, row)):
-        finding = error._replace(cause="none", summary=f"it completed, though its log has an error: {error.summary}")
-        return _as_object(finding) | {"advice": "Its script went on after that, so check its results."}
+        return _as_object(error) | {"advice": "Its script exited 0 all the same, so check its results."}
     advice = ADVICE[names[0]] if names else "Nothing needs doing."
     return _as_object(Finding("none", _NO_FAILURE)) | {"advice": advice}
 
@@ -221,10 +223,11 @@ def _error_passed_over(session: "Session", row: "Row") -> "Finding | None":
     from slurmtui.system.workers import Future
 
     def read() -> "Finding | None":
-        completed = [job for job in row.jobs if job.state == "COMPLETED"][:_MOST_COMPLETED]
-        return next(
-            filter(None, (own_error(session.logs.diagnoser, session.logs.find(job)) for job in completed)), None
-        )
+        for job in [job for job in row.jobs if job.state == "COMPLETED"][:_MOST_COMPLETED]:
+            if error := own_error(session.logs.diagnoser, session.logs.find(job)):
+                summary = f"{job.id} completed, though its log has an error: {error.summary}"
+                return error._replace(cause="none", summary=summary)
+        return None
 
     reading = Future(read)
     return reading.result() if reading.ends_within(_READ_WITHIN) else None

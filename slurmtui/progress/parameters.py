@@ -22,6 +22,7 @@ _SECTION = rf"^( *)({_NAME}):$"
 _WORK = (
     r"(?i)(?<![\w.-])(?:train[_/])?loss['\"]?[ :=]+'?(?:-?\d+\.\d|nan)"
     r"|^\W{0,3}(?:epoch|step|iter(?:ation)?)[ :\[]+\d+ ?(?:/|: )"
+    r"|(?<![\w.-])(?:epoch|step|iter(?:ation)?|cycle) +\d+(?:(?: ?/ ?| of )\d|[ ,|]+\w+ ?[=:])"
 )
 _FROM_SLURM = r"^(?: *\d+: )?(?:(?:slurmstepd|srun)[\w.-]*: |\[[\dT:.-]+\] error: )"  # They name the job's own step.
 _NOT_A_NAME = frozenset({"info", "debug", "warning", "error", "note", "wandb"})

@@ -7,11 +7,11 @@ from math import isfinite
 import plotille
 
 from slurmtui.progress.curve import Curve
-from slurmtui.rows.run_wording import number
+from slurmtui.rows.run_wording import digits_to_tell, number
 
 MOST_CURVES = 8
 _BLANK = "\u2800"  # Braille with no dots.
-_MARGIN = 9
+_LEAST_MARGIN = 9
 _OUTLIER = 3  # Times the height that the other values take.
 
 Points = Sequence[tuple[float, float]]
@@ -23,11 +23,16 @@ def chart(curves: Sequence[Curve], labels: Sequence[str], width: int, height: in
     axis, lines = _on_one_axis(curves)
     xs, ys = [x for line in lines for x, _ in line], [y for line in lines for _, y in line]
     keys = [f"  {place + 1}: {label}" for place, label in enumerate(labels)]
-    columns, rows = width - _MARGIN - 1 - max(map(len, keys), default=0), height - 1
-    if len(set(xs)) < 2 or columns < 20 or rows < 3:
+    if len(set(xs)) < 2:
         return []
     left, right = min(xs), max(xs)
     bottom, top = min(ys), _top(lines)
+    digits, rows = digits_to_tell((bottom, top), 3), height - 1
+    ticks = {0: number(top, digits), rows - 1: number(bottom, digits)}
+    margin = max(_LEAST_MARGIN, *(len(tick) + 1 for tick in ticks.values()))
+    columns = width - margin - 1 - max(map(len, keys), default=0)
+    if columns < 20 or rows < 3:
+        return []
     scaled = {
         place: [((x - left) / (right - left), min(1, (y - bottom) / ((top - bottom) or 1))) for x, y in line]
         for place, line in enumerate(lines)
@@ -40,10 +45,9 @@ def chart(curves: Sequence[Curve], labels: Sequence[str], width: int, height: in
         _number_end(cells, points[-1], place)
     for place, row in _rows_of_labels({place: points[-1][1] for place, points in scaled.items()}, rows).items():
         cells[row].append((keys[place], place))
-    ticks = {0: number(top), rows - 1: number(bottom)}
-    body = [[(f"{ticks.get(row, ''):>{_MARGIN - 1}} │", None), *_joined(cells[row])] for row in range(rows)]
+    body = [[(f"{ticks.get(row, ''):>{margin - 1}} │", None), *_joined(cells[row])] for row in range(rows)]
     first, last = number(left), number(right)
-    return [*body, [(f"{'':{_MARGIN + 1}}{first}{axis:^{max(1, columns - len(first) - len(last))}}{last}", None)]]
+    return [*body, [(f"{'':{margin + 1}}{first}{axis:^{max(1, columns - len(first) - len(last))}}{last}", None)]]
 
 
 def _row_at(y: float, rows: int) -> int:
@@ -80,14 +84,19 @@ def _on_one_axis(curves: Sequence[Curve]) -> tuple[str, list[Points]]:
 
 
 def _top(lines: Sequence[Points]) -> float:
-    """A run that blows up must not flatten the others."""
+    """A run that blows up must not flatten the others, but some of each run must show."""
     peaks = sorted(max(y for _, y in line) for line in lines if line)
     bottom, usual = min(y for line in lines for _, y in line), peaks[(len(peaks) - 1) // 2]
-    return min(peaks[-1], bottom + _OUTLIER * (usual - bottom)) if usual > bottom else peaks[-1]
+    if usual <= bottom:
+        return peaks[-1]
+    highest_low = max(min(y for _, y in line) for line in lines if line)
+    return max(highest_low, min(peaks[-1], bottom + _OUTLIER * (usual - bottom)))
 
 
 def _draw(cells: list[list[Piece]], points: Points, place: int) -> None:
-    canvas = plotille.Canvas(len(cells[0]), len(cells), xmax=1.0001, ymax=1.0001)
+    columns, rows = len(cells[0]), len(cells)
+    # A cell has 2 by 4 dots, and the canvas leaves out what lies past its last one.
+    canvas = plotille.Canvas(columns, rows, xmax=1 + 1 / (2 * columns - 1), ymax=1 + 1 / (4 * rows - 1))
     for (x0, y0), (x1, y1) in pairwise(points):
         canvas.line(x0, y0, x1, y1)
     for row, text in zip(cells, canvas.plot(linesep="\n").split("\n"), strict=True):

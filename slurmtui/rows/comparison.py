@@ -10,7 +10,7 @@ from typing import NamedTuple
 from slurmtui.model.job import Job
 from slurmtui.rows.picture import Picture
 from slurmtui.rows.row import Row
-from slurmtui.rows.run_wording import number, percent, task_mark
+from slurmtui.rows.run_wording import digits_to_tell, number, percent, task_mark
 from slurmtui.rows.siblings import Siblings
 from slurmtui.rows.wording import short_state
 from slurmtui.system.errors import BadInput
@@ -55,8 +55,9 @@ class Spread(NamedTuple):
 
     def __str__(self) -> str:
         share = f" ({self.deviation / abs(self.mean):.1%})" if self.mean else ""
-        extremes = f"{number(self.least, 4)} to {number(self.most, 4)}"
-        return f"mean {number(self.mean, 4)} ± {number(self.deviation, 2)}{share}, {extremes}, over {self.runs:,} runs"
+        digits = digits_to_tell((self.least, self.most), 4)
+        mean, least, most = (number(value, digits) for value in (self.mean, self.least, self.most))
+        return f"mean {mean} ± {number(self.deviation, 2)}{share}, {least} to {most}, over {self.runs:,} runs"
 
 
 class Comparison(NamedTuple):
@@ -94,7 +95,7 @@ class Comparison(NamedTuple):
         """The titles, and a line for each run. The columns that matter least are the first to be left out."""
         entries = self.entries
         parameters = [[name, *(each.parameters.get(name, "") for each in entries)] for name in self.parameters]
-        metrics = [[name, *(_metric(each, name) for each in entries)] for name in self.metrics]
+        metrics = [[name, *_metric_cells(entries, name)] for name in self.metrics]
         names = [["NAME", *(each.job.name for each in entries)]] if len({e.job.name for e in entries}) > 1 else []
         ids = ["JOB", *(each.job.id + each.id_suffix for each in entries)]
         states = ["STATE", *(each.state for each in entries)]
@@ -174,8 +175,9 @@ def _first_words(text: str, widest: int) -> str:
     return text.strip() if len(text) <= widest else ""
 
 
-def _metric(entry: Entry, name: str) -> str:
-    return number(entry.metrics[name], 4) if name in entry.metrics else ""
+def _metric_cells(entries: Sequence[Entry], name: str) -> list[str]:
+    digits = digits_to_tell((entry.metrics.get(name, inf) for entry in entries), 4)
+    return [number(entry.metrics[name], digits) if name in entry.metrics else "" for entry in entries]
 
 
 def _clock(seconds: int) -> str:

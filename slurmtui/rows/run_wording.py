@@ -1,8 +1,8 @@
 """What a row or a task says of its run: its mark once its log has spoken, its progress and its warnings."""
 
 import re
-from collections.abc import Sequence
-from math import isfinite
+from collections.abc import Iterable, Sequence
+from math import inf, isfinite, log10
 
 from slurmtui.model.job import Job
 from slurmtui.rows.picture import Picture
@@ -23,6 +23,7 @@ from slurmtui.system.text import time_or_day
 NOT_READ_MARK: Said = "·", "muted"  # Slurm says that it completed, but its log has not been read.
 _SPARKS = "▁▂▃▄▅▆▇"
 _SPARKS_SHOWN = 5
+_MOST_DIGITS = 12
 
 
 def earns_tick(job: Job, picture: Picture) -> bool:
@@ -130,6 +131,15 @@ def number(value: float, digits: int = 3) -> str:
     if not isfinite(value):
         return "NaN" if value != value else str(value)
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
+
+
+def digits_to_tell(values: Iterable[float], least: int) -> int:
+    """Enough to show how they differ, as -232.2416 and -232.2496 do."""
+    finite = [value for value in values if isfinite(value)]
+    spread = max(finite) - min(finite) if finite else 0
+    if not 0 < spread < inf:
+        return least
+    return min(_MOST_DIGITS, max(least, 2 + int(log10(max(map(abs, finite)) / spread))))
 
 
 def percent(fraction: float) -> str:

@@ -35,7 +35,7 @@ class Siblings:
         self._families: dict[Hashable, list[Job]] = {}
         self._differing: dict[Hashable, list[str]] = {}
         self._reported: dict[tuple[int, int], Run] = {}
-        self._with_a_file: dict[tuple[str, str], Job] = {}
+        self._families_in: dict[tuple[str, str], set[str]] = {}  # By name and folder.
         if earlier and _kinship(earlier.picture) == _kinship(picture):
             self._namesakes, self._families, self._reported = earlier._namesakes, earlier._families, earlier._reported
             if earlier.picture.runs is picture.runs:
@@ -191,16 +191,21 @@ class Siblings:
         if key != job.name:
             return key
         first = self.picture.row_of(job).jobs[0]
-        return key, self.picture.family(self._one_with_a_file(first) if _came_on_stdin(first) else first)
+        return key, self._family_without_a_file(first) if _came_on_stdin(first) else self.picture.family(first)
 
-    def _one_with_a_file(self, job: Job) -> Job:
-        """A rerun or a copy with a changed script names no file, and belongs with its namesakes in its folder."""
+    def _family_without_a_file(self, job: Job) -> str:
+        """A rerun or a copy with a changed script names no file. Its original does, or its namesakes if they agree."""
+        picture = self.picture
+        reruns = picture.saved.reruns_behind(job)
+        if reruns and (original := picture.by_key.get(str(reruns[-1].base))) and original.name == job.name:
+            return picture.family(original.jobs[0])
         place = job.name, job.work_dir
-        if place not in self._with_a_file:
+        if place not in self._families_in:
             namesakes = (row.jobs[0] for row in self._rows_named_as(job))
             found = (each for each in namesakes if each.work_dir == job.work_dir and not _came_on_stdin(each))
-            self._with_a_file[place] = next(found, job)
-        return self._with_a_file[place]
+            self._families_in[place] = set(map(picture.family, islice(found, _MOST_UNREAD)))
+        families = self._families_in[place]
+        return min(families) if len(families) == 1 else picture.family(job)
 
 
 def _came_on_stdin(job: Job) -> bool:

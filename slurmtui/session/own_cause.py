@@ -41,7 +41,7 @@ def own_cause(diagnoser: Diagnoser, job: Job, found: Found, steps: Sequence[Step
 
 
 def own_error(diagnoser: Diagnoser, found: Found) -> Finding | None:
-    """An error that a completed job went on after. It is no reason for a flag."""
+    """An error in the log of a job that completed. It is no reason for a flag."""
     own = {file.path for file in found.files if file.size and file.share == "own" and file.kind != "wrapper"}
     for path in [path for path in found.telling if path in own][:_MOST_ENDS_READ]:
         with suppress(Unreadable):

@@ -133,11 +133,13 @@ class SlurmCluster:
         return [line.removeprefix("states ") for line in lines if line.startswith("states ")]
 
     def _run_beside(self, job: Job, node: str, script: str) -> list[str]:
-        shell = ("sh", "-c", f'{{ {script.strip()}; }} || echo "{_FAILED_WITH}$?"')
+        # Its complaints are printed only if it fails, and the step succeeds either way.
+        run = f"said=$({{ {script.strip()}; }} 2>&1 >&3)"
+        shell = ("sh", "-c", f'exec 3>&1; {run} || printf "%s\\n{_FAILED_WITH}%s\\n" "$said" "$?"')
         lines = self._runner.text((*_step_on(job, node), *shell), Extras(changes_jobs=True)).splitlines()
         if lines and lines[-1].startswith(_FAILED_WITH):
-            is_missing = lines[-1] == f"{_FAILED_WITH}127"
-            raise Refused(f"{script.split()[0]} is not on its PATH" if is_missing else lines[0])
+            reason = next(filter(None, lines))
+            raise Refused(f"{script.split()[0]} is not on its PATH" if reason.endswith("not found") else reason)
         return lines
 
     def raw_record(self, job: Job) -> str:

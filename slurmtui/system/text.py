@@ -61,15 +61,20 @@ def cut_apart(name: str, others: Iterable[str], room: int) -> str:
     """A long name that would look like another once cut loses the part that they share, rather than its end."""
     if len(name) <= room:
         return name
-    alike = [other for other in others if other != name and other.startswith(name[: room - 1])]
-    if alike:
-        shared = name
-        for other in alike:
-            while not other.startswith(shared):
-                shared = shared[:-1]
-        rest = name[len(re.sub(r"[^\W_]{1,6}$", "", shared)) :]  # From the start of the word that differs.
-        name = f"{name[: max(_LEAST_START, room - 1 - len(rest))]}…{rest}"
+    differ_at = {_shared_length(name, other) for other in others if other != name}
+    if hidden := [at for at in differ_at if at >= room - 1]:
+        # The start must still tell it from the names that a plain cut would.
+        start = max([_LEAST_START, *(at + 1 for at in differ_at if at < room - 2)])
+        word_at = len(re.sub(r"[^\W_]{1,6}$", "", name[: min(hidden)]))
+        word_fits = start + 1 + min(hidden) - word_at < room - 1
+        rest = name[word_at if word_fits else min(hidden) :]
+        name = f"{name[: max(start, room - 1 - len(rest))]}…{rest}"
     return name if len(name) <= room else name[: room - 1] + "…"
+
+
+def _shared_length(one: str, other: str) -> int:
+    differences = (at for at, (own, theirs) in enumerate(zip(one, other, strict=False)) if own != theirs)
+    return next(differences, min(len(one), len(other)))
 
 
 def listed(words: list[str], most: int = 4) -> str:

@@ -19,6 +19,7 @@ from slurmtui.rerun.request.refused_edits import refused_edits
 from slurmtui.rows.arrange import among
 from slurmtui.rows.picture import Picture
 from slurmtui.rows.row import Row
+from slurmtui.rows.wording import has_failed_step
 from slurmtui.session.session import Session
 from slurmtui.system.errors import NoAccounting, Refused, SlurmUnavailable
 from slurmtui.system.workers import Future
@@ -204,10 +205,12 @@ def _refusal(target: Job, job: Job | None, row: Row, picture: Picture, any_state
         return f"was already rerun, as {rerun.id or job.base}"
     if not (job.ended and (any_state or picture.failed_attempt(job) or is_left_undone(job, picture))):
         if job.state == "CANCELLED":
-            return "was cancelled, which is no failure: rerun it with the form, or --any-state"
+            return "was cancelled, which is no failure: rerun it with R, or --any-state"
         if any(map(picture.saved.rerun_of, row.attempts(job)[:-1])):
             return f"was already rerun, as {job.base}"
-        return "did not fail: run it again with the form, --copy or --any-state" if job.ended else "has not ended"
+        if has_failed_step(job):
+            return "completed in spite of a failed step: rerun it with R, or --any-state"
+        return "did not fail: run it again with R, --copy or --any-state" if job.ended else "has not ended"
     return _why_not_a_batch_job(job)
 
 

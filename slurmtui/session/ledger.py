@@ -123,7 +123,7 @@ class Ledger:
         records = tuple(map(self._resizes.at_full_size, map(self._corrected, found) if self._corrections else found))
         if records != self.jobs.get(base):
             self._to_change()[base] = records
-        if len(records) > 1 or records[0].restarts:
+        if len(records) > 1 or (records and records[0].restarts):
             self._note_inheriting(records)
         if self.unsettled:
             self.unsettled -= {base, *(job.raw_id for job in records if job.het_offset)}

@@ -176,6 +176,17 @@ def test_a_wait_for_the_form_is_told_once(tmp_path):
     asyncio.run(run())
 
 
+def test_a_filter_that_hides_the_cursors_job_starts_at_its_first_match(tmp_path):
+    async def run():
+        async with dashboard(tmp_path) as ui:
+            await sees(ui, "3 causes")
+            go_to(ui, "4826")
+            ui.rearrange(ui.view._replace(filter="state:running"))
+            assert (ui.jobs.cursor, len(ui.jobs.rows) > 1) == (0, True)
+
+    asyncio.run(run())
+
+
 def test_the_fields_stay_put_when_typing_brings_a_remark(tmp_path):
     async def run():
         async with dashboard(tmp_path) as ui:

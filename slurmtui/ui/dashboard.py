@@ -294,11 +294,11 @@ class Dashboard:
         """Raises BadInput for a bad filter, and then nothing changes."""
         for cluster in self.clusters.values():
             cluster.arrange(view or self.view)
-        self.view = view or self.view
-        self._show_rows()
+        filter_before, self.view = self.view.filter, view or self.view
+        self._show_rows(filtered_anew=self.view.filter != filter_before)
 
-    def _show_rows(self) -> None:
-        self.jobs.set_rows(merged_rows(self.clusters, self.view, self.now))
+    def _show_rows(self, filtered_anew: bool = False) -> None:
+        self.jobs.set_rows(merged_rows(self.clusters, self.view, self.now), filtered_anew)
         if self.inside and (
             self.jobs.row is None or self.tasks.row is None or not self.jobs.row.is_same(self.tasks.row)
         ):

@@ -49,7 +49,7 @@ class JobsPane(ListPane):
     def row(self) -> Row | None:
         return self.rows[self.cursor] if self.rows else None
 
-    def set_rows(self, rows: Sequence[Row]) -> None:
+    def set_rows(self, rows: Sequence[Row], filtered_anew: bool = False) -> None:
         """Keep the cursor on its job, wherever that has moved, and inside a fold too."""
         before, self.rows, self.count = self.row, rows, len(rows)
         self.forget_lines()
@@ -66,7 +66,9 @@ class JobsPane(ListPane):
         found = next((at for at, row in enumerate(rows) if row.is_same(before)), None)
         if found is None:
             found = next((at for at, row in enumerate(rows) if _holds(row, before)), None)
-        self.go_to(self.cursor if found is None else found)
+        if found is None:  # Its old place means nothing among the matches of another filter.
+            found = 0 if filtered_anew else self.cursor
+        self.go_to(found)
 
     def click(self, x: int, y: int) -> None:
         if self.rows and y == 1 and (column := column_at(self._columns, x - 1)):

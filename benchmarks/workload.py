@@ -59,14 +59,13 @@ def loaded_lab(size: str) -> Iterator[Path]:
 
 def write_logs(work: Path, jobs: int) -> None:
     """One job in 50 failed. Those and the last 50,000 each have a log of their own."""
-    ended = ["sacct", "-XnP", "-o", "JobIDRaw,JobID,End", "-s", "CD,F", "-S", "now-1days", "-E", "now"]
+    ended = ["sacct", "-XnP", "-o", "JobIDRaw,End", "-s", "CD,F", "-S", "now-1days", "-E", "now"]
     for row in subprocess.check_output(ended, env=os.environ | {"SLURM_TIME_FORMAT": "%s"}, text=True).split():
-        raw_id, job_id, end = row.split("|")
-        number = int(raw_id)
+        number, end = map(int, row.split("|"))
         if number <= jobs and (number % 50 == 0 or number > jobs - 50_000):
-            line, log = f"job {number} step 1 loss 0.25\n", work / f"slurm-{job_id}.out"
+            line, log = f"job {number} step 1 loss 0.25\n", work / f"slurm-{number}.out"
             log.write_text(line if number % 50 else line * 2000 + TRACEBACK)
-            os.utime(log, (0, int(end)))  # An older file would be taken for another job's.
+            os.utime(log, (0, end))  # An older file would be taken for another job's.
 
 
 def age_the_state(ours: str) -> dict[str, str]:

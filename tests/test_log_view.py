@@ -34,12 +34,16 @@ class Viewer(App[None]):
         self.view = LogView()
         self.view.live = True
         self.statuses = [""]
+        self.copied = ""
 
     def compose(self) -> ComposeResult:
         yield self.view
 
     def on_log_view_status(self, message: LogView.Status) -> None:
         self.statuses.append(message.text)
+
+    def on_log_view_selected(self, message: LogView.Selected) -> None:
+        self.copied = message.text
 
     def open(self, content: bytes, mark: int | None = None) -> None:
         self.file.write_bytes(content)
@@ -182,6 +186,18 @@ async def test_wide_characters_wrap_and_pan(app: Viewer) -> None:
     await app.shows(0, " " + "漢" * 13 + "end")
     app.view.pan(-500)
     await app.shows(0, " " + "漢" * 14)
+
+
+@on_screen
+async def test_lines_wrap_between_words_and_are_copied_as_they_were_written(app: Viewer) -> None:
+    lines = ["cannot open the checkpoint directory: /runs/" + "x" * 30, "y" * 29, "end"]
+    app.open("".join(f"{line}\n" for line in lines).encode())
+    await app.shows(0, " cannot open the checkpoint")
+    assert app.rows[1].startswith(" directory: /runs/xx")
+    await app.pilot.mouse_down(offset=(0, 0))
+    await app.pilot.mouse_up(offset=(29, 5))
+    await app.until(lambda: app.copied)
+    assert app.copied.split("\n") == lines
 
 
 @on_screen

@@ -1,6 +1,6 @@
 """The text that the mouse was dragged over."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from rich.style import Style
@@ -30,12 +30,11 @@ class Drag(NamedTuple):
             return strip
         return Strip.join([strip.crop(0, left), strip.crop(left, right).apply_style(_SELECTED), strip.crop(right)])
 
-    def text(self, strips: Sequence[Strip], width: int, wrapped: bool) -> str:
+    def text(self, strips: Sequence[Strip], width: int, wrapped: Collection[int]) -> str:
         pieces = []
         for y, strip in enumerate(strips):
             left, right = self.cells(y, width)
             if left < right:
-                goes_on = wrapped and strip.crop(width - 1, width).text.strip()
                 text = strip.crop(left, right).text
-                pieces.append(text if goes_on else text.rstrip() + "\n")
+                pieces.append(text if y in wrapped else text.rstrip() + "\n")
         return "".join(pieces).rstrip("\n")

@@ -1,7 +1,6 @@
 """Turning a log's lines into styled rows of the screen."""
 
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from rich.cells import chop_cells
@@ -22,6 +21,7 @@ class Frame(NamedTuple):
     status: str = ""
     top_line_number: int | None = None
     note: Sequence[str] = ()  # shown when there are no rows
+    wrapped: Collection[int] = ()  # the rows whose line goes on in the next
 
 
 class LogStyles(NamedTuple):
@@ -51,7 +51,7 @@ class Layout(NamedTuple):
             text.highlight_regex(self.pattern.regex, self.styles.match)
         if not self.wrap or text.cell_len <= self.width:
             return [text]
-        return list(text.divide(accumulate(map(len, chop_cells(text.plain, self.width)[:-1]))))
+        return list(text.divide(_breaks(text.plain, self.width)))
 
     def draw(self, row: Text, pan: int = 0, gutter: str = " ", style: Style | None = None) -> Strip:
         visible = Strip(row.render(self.console)).crop(pan, pan + self.width)
@@ -62,6 +62,16 @@ class Layout(NamedTuple):
         """Dim rows that stand in for a log, wrapped between words."""
         rows = (row for line in lines for row in Text(line).wrap(self.console, self.width))
         return [self.draw(row, style=self.styles.dim) for row in rows]
+
+
+def _breaks(line: str, width: int) -> Iterator[int]:
+    """Between words, unless that would leave half a row empty. No character is dropped, so a copy is exact."""
+    start = 0
+    while (end := start + len(chop_cells(line[start : start + 2 * width], width)[0])) < len(line):
+        if line[end] != " ":
+            end = line.rfind(" ", (start + end) // 2, end) + 1 or end
+        yield end
+        start = end
 
 
 def _coloured(line: str) -> Text:

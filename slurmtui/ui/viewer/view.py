@@ -174,7 +174,7 @@ class LogView(Widget, can_focus=True):
     def on_mouse_up(self, event: events.MouseUp) -> None:
         drag, self._drag = self._drag, None
         self.release_mouse()
-        if drag and (text := drag._replace(end=event.offset).text(self._strips, self.size.width, self._wrap)):
+        if drag and (text := drag._replace(end=event.offset).text(self._strips, self.size.width, self._frame.wrapped)):
             self.post_message(self.Selected(text))
         self.repaint()
 

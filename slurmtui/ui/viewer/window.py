@@ -1,7 +1,7 @@
 """Which part of a log is in view, and how keys, searches and growth move it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -221,7 +221,9 @@ class Window:
         number = self._number(self._top.offset, may_count)
         self.uncounted = number is None and self._top.offset <= NUMBERED
         status = self._status(named, number and self._number(named, may_count=True))
-        return Frame(strips, status, number, note=() if strips else ["The log is empty."])
+        rows = [*pinned, *visible[len(pinned) :]]
+        wrapped = {y for y, (row, below) in enumerate(pairwise(rows)) if row.place.offset == below.place.offset}
+        return Frame(strips, status, number, () if strips else ["The log is empty."], wrapped)
 
     def _pinned_context(self, visible: list[ScreenRow]) -> list[ScreenRow]:
         """The line of a context that is too far above the mark. It covers the first rows until the user moves."""

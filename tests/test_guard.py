@@ -78,6 +78,7 @@ def test_five_failures_each_get_their_remedy_and_one_message(make_lab, strict):
         after = user.sbatch("-d", f"afterok:{jobs['memory']}", "--wrap", "touch after")
         _, said = guard(user, *jobs.values(), "--mail", "ada@localhost", "--yes", **env)
         assert re.search(r"At most 3 reruns each, which can cost [\d,.]+ CPU hours and 72 GPU hours at most", said)
+        assert re.search(r"one round costs up to [\d,.]+ CPU hours and [\d.]+ GPU hours", said)
         assert listed(user).keys() == {*map(str, jobs.values()), str(after)}
         assert user.slurmtui("list").stdout.count("guarded") == 5
 

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from math import ceil
 from typing import NamedTuple
 
 from slurmtui.guard import probe
@@ -175,16 +176,25 @@ def _cost(jobs: Sequence[Job], terms: Terms, facts: Facts) -> str:
     reruns = f"At most {plural(terms.retry, 'rerun')}" + (" each" if sum(job.weight for job in jobs) > 1 else "")
     if not all(job.time_limit for job in jobs):
         return f"{reruns}. With no time limit, there is no bound on what they can cost."
-    hours, longest = defaultdict[str, float](float), 0
+    once, worst, longest = defaultdict[str, float](float), defaultdict[str, float](float), 0
     for job in jobs:
         unit, count = ("GPU", job.tres.gpus) if job.tres.gpus else ("CPU", max(1, job.tres.cpus))
         # As for a job that has grown to any limit, since a site that chose its partition may then choose another.
         most = most_time(sources[job.base], job._replace(time_limit=LONGEST_TIME), facts)
         seconds = most_seconds(job.time_limit or 0, most, terms)
-        hours[unit] += job.weight * count * seconds / 3600
+        once[unit] += job.weight * count * (job.time_limit or 0) / 3600
+        worst[unit] += job.weight * count * seconds / 3600
         longest = max(longest, seconds // terms.retry)
-    costs = " and ".join(f"{total:,.1f}".removesuffix(".0") + f" {unit} hours" for unit, total in hours.items())
-    return f"{reruns}, which can cost {costs} at most, if each needs all the time that it may get ({minutes(longest)})."
+    return (
+        f"{reruns}, which can cost {_hours(worst)} at most, if each needs all the time that it may get "
+        f"({minutes(longest)}). At the present time limit, one round costs up to {_hours(once)}."
+    )
+
+
+def _hours(by_unit: Mapping[str, float]) -> str:
+    """Rounded up, since these are bounds."""
+    tenths = {unit: f"{ceil(round(hours * 10, 6)) / 10:,.1f}".removesuffix(".0") for unit, hours in by_unit.items()}
+    return " and ".join(f"{amount} {unit} hours" for unit, amount in tenths.items())
 
 
 def _questions(session: Session, jobs: Sequence[Job], size: Size) -> list[str]:

@@ -46,6 +46,20 @@ def reads_runs(text: str) -> bool:
     return any(term and term[1].lower() not in FIELDS for term in terms)
 
 
+def parameter_term(text: str, picture: Picture) -> str:
+    """The term that was probably meant by a plain word which is in a parameter's value."""
+    word = text.strip().lower()
+    if not re.fullmatch(r"\w[\w./+-]*", word):
+        return ""
+    pairs = (pair for run in picture.runs.values() for pair in (*run.given.items(), *run.logged.items()))
+    found = [(name, value.lower()) for name, value in pairs if word in value.lower()]
+    if not found:
+        return ""
+    name, value = min(found, key=lambda pair: len(pair[1]))
+    dashes = "--" if name.lower() in FIELDS else ""
+    return f"{dashes}{name}={word}" if value == word else f"{dashes}{name}=*{word}*"
+
+
 def _test(word: str, picture: Picture, now: float) -> Test | None:
     """None for a term that has no value yet, as it is being typed."""
     term = _TERM.fullmatch(word)

@@ -147,7 +147,10 @@ class JobsPane(ListPane):
             text = "Slurm has not answered. It is asked again by itself; Ctrl+R asks now."
             text = text if snapshot.controller.error else "Asking Slurm for your jobs…"
         elif view.filter:
-            text = "No job matches the filter. Esc clears it."
+            from slurmtui.rows.filters import parameter_term
+
+            term = parameter_term(view.filter, picture)
+            text = "No job matches the filter. Esc clears it." + (f" For a parameter, type {term}" if term else "")
         elif snapshot.loading:
             text = "Nothing is queued. " + (
                 "Accounting has not answered." if snapshot.accounting.error else "Reading the history…"

@@ -89,7 +89,7 @@ def timings(folder: Path) -> None:
     with open_log(str(path)) as log:
         print(f"1,000 log ends: {cpu(lambda: diagnoser.log_end(log, str(path))):.2f} s of CPU")
     path.write_text(WORK)
-    print(f"1,000 clean logs of completed jobs: {cpu(lambda: diagnoser.hidden_death(str(path))):.2f} s of CPU")
+    print(f"1,000 clean logs of completed jobs: {cpu(lambda: diagnoser.ending(str(path))):.2f} s of CPU")
     path.write_text(WORK + TRACEBACK)
     cold = min(float(subprocess.check_output([sys.executable, "-c", COLD, path], cwd=ROOT)) for _ in range(5))
     print(f"import and first diagnosis: {cold * 1000:.1f} ms of CPU")

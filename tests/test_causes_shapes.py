@@ -126,7 +126,7 @@ def test_ranks_may_write_into_one_line(why, text):
 )
 def test_alarming_words_in_a_healthy_log_are_no_cause(why, log, text):
     assert why(WORK + text).cause == "none"
-    assert Diagnoser().hidden_death(log(WORK + text)) is None
+    assert Diagnoser().ending(log(WORK + text)).death is None
 
 
 SNAKEMAKE_END = (
@@ -164,7 +164,7 @@ SNAKEMAKE_END = (
 def test_launchers_and_benchmarks(why, log, text, cause, summary):
     assert why(text).cause == cause
     assert why(text).summary.startswith(summary or "")
-    assert Diagnoser().hidden_death(log(text)) == why(text)
+    assert Diagnoser().ending(log(text)).death == why(text)
 
 
 @pytest.mark.parametrize(
@@ -247,7 +247,7 @@ def test_work_in_another_log_shows_that_it_did_not_hang(log):
     ],
 )
 def test_a_completed_job_may_hide_a_death(why, log, death, footer):
-    found = Diagnoser().hidden_death(log(WORK + death + FOOTERS[footer]))
+    found = Diagnoser().ending(log(WORK + death + FOOTERS[footer])).death
     assert found
     assert found == why(WORK + death)
 
@@ -271,13 +271,13 @@ def test_a_completed_job_may_hide_a_death(why, log, death, footer):
     ],
 )
 def test_a_doubtful_death_is_not_flagged(log, text):
-    assert Diagnoser().hidden_death(log(WORK + text + "done\n")) is None
+    assert Diagnoser().ending(log(WORK + text + "done\n")).death is None
 
 
 def test_a_clean_log_is_read_once(log, monkeypatch):
     reads, read = [], Log.read
     monkeypatch.setattr(Log, "read", lambda self, at, length: reads.append(length) or read(self, at, length))
-    assert Diagnoser().hidden_death(log(WORK * 999)) is None
+    assert Diagnoser().ending(log(WORK * 999)).death is None
     assert reads == [16 * 1024]
 
 

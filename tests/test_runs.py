@@ -12,7 +12,7 @@ from slurmtui.demo.cluster import DemoCluster
 from slurmtui.model.job import Exit, GpuUse, Job, Queued, Tres
 from slurmtui.rows.arrange import View, arrange
 from slurmtui.rows.chart import chart
-from slurmtui.rows.filters import filtered
+from slurmtui.rows.filters import filtered, parameter_term
 from slurmtui.rows.picture import totals
 from slurmtui.rows.run_wording import shown_mark, shown_why, whole_parts
 from slurmtui.rows.siblings import Siblings
@@ -108,6 +108,11 @@ def marks(picture):
         (DEATH + "the plot is not available, skipping\ndone\n", "✓"),
         (DEATH + "not continuing\ndone\n", "✗"),
         (steps(100) + "ERROR: could not upload the plot\n", "✓"),
+        ("job.sh: line 3: bwa: command not found\ndone\n", "!"),
+        (steps(100) + "job.sh: line 4: ref.fa: No such file or directory\n", "!"),
+        ("job.sh: line 3: ./solve: Permission denied\n", "!"),
+        ("job.sh: line 2: nvtop: command not found\n" + steps(100), "✓"),
+        ("job.sh: line 2: module: command not found\n42\n", "✓"),
         (steps(50) + steps(100, loss="nan", first=51), "!"),
         (steps(50) + steps(52, loss="nan", first=51) + steps(100, first=53), "✓"),
     ],
@@ -163,6 +168,35 @@ def test_the_weekend_is_read_newest_first_within_the_budget(site, monkeypatch):
     monkeypatch.setattr(run_reader, "MOST_COMPLETED", 2)
     assert marks(site.read()) == {3: "✗", 4: "✗"}
     assert marks(site.open().picture) == {3: "✗", 4: "✗"}
+
+
+def test_a_row_names_the_error_that_a_completed_jobs_log_ends_in(site):
+    site.add("job.sh: line 3: bwa: command not found\ndone\n", line="--lane 0")
+    for lane in range(1, 5):
+        site.add("done\n", line=f"--lane {lane}")
+    picture = site.read()
+    assert shown_why(picture.by_key["1"], picture, NOW) == ("bwa: command not found · cpu01", "warning")
+    [fold] = arrange(picture, View(), NOW)
+    assert (shown_mark(fold, picture)[0], shown_why(fold, picture, NOW)[0]) == ("!", "1 of 5: bwa: command not found")
+
+
+@pytest.mark.parametrize(
+    ("word", "term", "found"),
+    [
+        ("resnet", "model=*resnet*", {1, 2}),
+        ("VIT", "model=vit", {3}),
+        ("0.1", "lr=0.1", {1}),
+        ("alpha", "--name=alpha", {2}),
+        ("bert", "", set()),
+        ("model=bert", "", set()),
+    ],
+)
+def test_a_plain_word_leads_to_the_term_for_a_parameter(site, word, term, found):
+    for line in ("--model resnet50 --lr 0.1", "--model=ResNet18 --name alpha", "model=vit"):
+        site.add("", line=line)
+    picture = site.read()
+    assert parameter_term(word, picture) == term
+    assert {row.jobs[0].base for row in filtered(picture.rows, term or word, picture, NOW)} == found
 
 
 def test_a_rerun_by_hand_that_died_too_is_not_ticked(site):

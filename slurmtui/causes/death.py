@@ -2,7 +2,7 @@
 
 from slurmtui.causes.marks import Mark, Scan
 from slurmtui.causes.root import CHATTER, first_cause, root_of
-from slurmtui.causes.rule import FATAL, FIRM, HINT, SETUP
+from slurmtui.causes.rule import FATAL, FIRM, HINT, ROOT, SETUP
 
 # What a script may still say, beyond reports and stack frames, after its program has died.
 _LAST_WORDS = 8
@@ -13,6 +13,7 @@ _NO_DEATH = ("none", "cancelled", "time-limit", "preempted")
 _DEATH_WORDS = (
     *(b"error", b"exception", b"fatal", b"abort", b"fail", b"halted", b"panic", b"exit", b"traceback", b"terminat"),
     *(b"segm", b"sig", b"illegal", b"dumped", b"corrupt", b"free", b"severe", b"not found", b"can't open", b"unbound"),
+    *(b"no such", b"denied", b"no space", b"quota"),
 )
 
 
@@ -34,9 +35,7 @@ def certain_death(found: Scan) -> Mark | None:
     """The root of a death after which there is nothing but the script's and the site's last words."""
     last = _last_errors(found)
     deaths = [mark for mark in last if mark.rule.grip == FATAL and not mark.in_child]
-    if not deaths:
-        return None
-    if found.chatter - deaths[-1].chatter > _LAST_WORDS or found.sign_offs - deaths[-1].sign_offs > _SIGN_OFFS:
+    if not deaths or not _is_at_the_end(deaths[-1], found):
         return None
     best = root_of(found, failed=False)
     if best is None or best.rule.cause in _NO_DEATH or best.rule.rank <= SETUP:
@@ -44,6 +43,17 @@ def certain_death(found: Scan) -> Mark | None:
     if all(mark.rule.cause in _NO_DEATH for mark in deaths) and not best.stated:
         return None  # Something was stopped, and a passing remark is all that points to an error.
     return best
+
+
+def last_error(found: Scan) -> Mark | None:
+    """An error of a known kind with only last words after it. It may have been a side step, so it is no death."""
+    known = [mark for mark in _last_errors(found) if mark.rule.rank == ROOT and mark.rule.grip >= FIRM]
+    errors = [mark for mark in known if mark.stated and mark.rule.cause not in _NO_DEATH]
+    return first_cause(errors) if errors and _is_at_the_end(errors[-1], found) else None
+
+
+def _is_at_the_end(mark: Mark, found: Scan) -> bool:
+    return found.chatter - mark.chatter <= _LAST_WORDS and found.sign_offs - mark.sign_offs <= _SIGN_OFFS
 
 
 def death_before_time_limit(found: Scan) -> Mark | None:

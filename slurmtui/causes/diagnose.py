@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from slurmtui.causes.death import certain_death, death_before_time_limit, fatal_end, may_tell_of_death
+from slurmtui.causes.death import certain_death, death_before_time_limit, fatal_end, last_error, may_tell_of_death
 from slurmtui.causes.finding import AFTER, Finding
 from slurmtui.causes.marks import Mark, Scan
 from slurmtui.causes.message import message_of
@@ -33,6 +33,13 @@ BUDGET = 2 * 1024 * 1024  # For all the files of a job, beyond the glance at eac
 class LogEnd(NamedTuple):
     last_line: str
     fatal: Finding | None
+
+
+class Ending(NamedTuple):
+    """How a completed job's log ends: well, in a certain death, or in an error that may have done no harm."""
+
+    death: Finding | None = None
+    error: Finding | None = None
 
 
 class _Suspect(NamedTuple):
@@ -94,15 +101,18 @@ class Diagnoser:
                 return _describe(mark, log, path)
             return (_last_words(end, log, path) or Finding("none", ""))._replace(summary="no cause found")
 
-    def hidden_death(self, path: str) -> Finding | None:
-        """The death, if it is certain, that a completed job's log ends in. Raises Unreadable."""
+    def ending(self, path: str) -> Ending:
+        """Raises Unreadable."""
         with open_log(path, self.files) as log:
             if not self._custom and not may_tell_of_death(log.read(max(0, log.size - GLANCE), GLANCE)):
-                return None
-            mark = certain_death(self._tail(log, GLANCE))
-            if mark and mark.rule.rank < ROOT and log.size > GLANCE:
-                mark = certain_death(self._tail(log, SEARCH)) or mark
-            return _describe(mark, log, path) if mark else None
+                return Ending()
+            end = self._tail(log, GLANCE)
+            if death := certain_death(end):
+                if death.rule.rank < ROOT and log.size > GLANCE:
+                    death = certain_death(self._tail(log, SEARCH)) or death
+                return Ending(death=_describe(death, log, path))
+            error = last_error(end)
+            return Ending(error=_describe(error, log, path) if error else None)
 
     def any_error(self, path: str) -> Finding | None:
         """The weightiest stated error near a log's end, whatever came after it. Raises Unreadable."""

@@ -27,6 +27,7 @@ class Run(NamedTuple):
     warnings: tuple[tuple[str, str], ...] = ()  # Each a name and its words, the gravest first.
     remark: str = ""
     last_line: str = ""
+    last_error: str = ""  # What a completed job's log ends in, if that is an error but no certain death.
     lacks_arguments: bool = False  # Nothing has told them yet.
     is_recorded: bool = False  # Its script and its variables are known in full.
     off_the_line: tuple[str, ...] = ()  # The given names that come from the script or the shell's variables.

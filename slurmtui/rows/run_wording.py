@@ -20,30 +20,32 @@ from slurmtui.rows.wording import (
 )
 from slurmtui.system.text import time_or_day
 
-NOT_READ_MARK: Said = "·", "muted"  # Slurm says that it completed, but its log has not been read.
+_NOT_READ_MARK: Said = "·", "muted"  # Slurm says that it completed, but its log has not been read.
 _SPARKS = "▁▂▃▄▅▆▇"
 _SPARKS_SHOWN = 5
 _MOST_DIGITS = 12
 
 
-def earns_tick(job: Job, picture: Picture) -> bool:
-    return picture.is_read(job) and not picture.run(job).is_unreadable
+def as_logs_allow(mark: Said, jobs: Sequence[Job], picture: Picture) -> Said:
+    """A tick stays only if every job's log has been read, and none ends in an error."""
+    if mark[0] != "✓":
+        return mark
+    if any(picture.run(job).last_error for job in jobs):
+        return "!", "warning"
+    are_read = all(picture.is_read(job) and not picture.run(job).is_unreadable for job in jobs)
+    return mark if are_read else _NOT_READ_MARK
 
 
 def shown_mark(row: Row, picture: Picture) -> Said:
-    mark = row_mark(row)
     if row.warned and not row.flagged:
         return "!", "warning"
-    if mark[0] == "✓" and not all(earns_tick(job, picture) for job in row.jobs):
-        return NOT_READ_MARK
-    return mark
+    return as_logs_allow(row_mark(row), row.jobs, picture)
 
 
 def task_mark(job: Job, row: Row, picture: Picture) -> Said:
-    mark = job_mark(job, row)
     if picture.run(job).warnings and not job.died:
         return "!", "warning"
-    return NOT_READ_MARK if mark[0] == "✓" and not earns_tick(job, picture) else mark
+    return as_logs_allow(job_mark(job, row), [job], picture)
 
 
 def shown_why(row: Row, picture: Picture, now: float) -> Said:
@@ -51,6 +53,8 @@ def shown_why(row: Row, picture: Picture, now: float) -> Said:
         return task_why(row.jobs[0], row, picture, now, with_guard=True)
     text, role = _pipeline_why(row, picture, now) if row.pipeline else row_why(row, picture, now)
     if not row.warned:
+        if row.state == "COMPLETED" and not row.flagged and (errors := last_errors(row.jobs, picture)):
+            return errors, "warning"
         is_plainly_done = row.state == "COMPLETED" and text.endswith(" in all") and row.members
         return (_loss_range(row, picture) or text) if is_plainly_done else text, role
     first = row.warned[0]
@@ -58,6 +62,16 @@ def shown_why(row: Row, picture: Picture, now: float) -> Said:
     more = f" and {len(row.warned) - 1:,} more" if len(row.warned) > 1 else ""
     warning = f"{which}{more}: {warning_words(picture.run(first))}"
     return (f"{text} · {warning}", role) if row.flagged else (warning, "warning")
+
+
+def last_errors(jobs: Sequence[Job], picture: Picture) -> str:
+    """For completed jobs whose logs end in an error."""
+    errors = [error for job in jobs if (error := picture.run(job).last_error)]
+    if not errors:
+        return ""
+    if len(jobs) == 1:
+        return errors[0]
+    return f"{len(errors):,} of {len(jobs):,}: {'e.g. ' if len(set(errors)) > 1 else ''}{errors[0]}"
 
 
 def _pipeline_why(row: Row, picture: Picture, now: float) -> Said:
@@ -89,6 +103,8 @@ def task_why(job: Job, row: Row, picture: Picture, now: float, with_guard: bool 
     has_run_words = not job.died and job.state in ("RUNNING", "COMPLETED") and not row.fate_of(job)
     if has_run_words and run.warnings:
         text, role = f"{warning_words(run)} · {text}", "warning"
+    elif has_run_words and role != "warning" and run.last_error:
+        text, role = f"{run.last_error} · {text}", "warning"
     elif has_run_words and role != "warning":  # Or it is near its time limit, or a step failed.
         news = (run.remark, progress_words(run, now)) if job.running else (metric_words(run),)
         if with_guard and job.running and any(news) and not has_lost_guard(row, picture):

@@ -52,6 +52,8 @@ def job_summary(row: Row, picture: Picture, now: float) -> list[Said]:
 def _run_lines(job: Job, picture: Picture, now: float) -> list[Said]:
     run = picture.run(job)
     lines: list[Said] = [(words[0].upper() + words[1:] + ".", "warning") for _, words in run.warnings]
+    if run.last_error:
+        lines.append((f"Its log ends in an error, so check its results: {run.last_error}", "warning"))
     if job.died:
         lines.append(("Its script went on and exited 0, so Slurm calls it COMPLETED.", "muted"))
     if run.progress is None:

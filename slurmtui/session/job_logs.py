@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from math import inf
 
-from slurmtui.causes.diagnose import Diagnoser
+from slurmtui.causes.diagnose import Diagnoser, Ending
 from slurmtui.causes.finding import Finding
 from slurmtui.launchers.failures import recorded_failure
 from slurmtui.logs.find import Finder
@@ -17,7 +17,7 @@ from slurmtui.model.cluster import Cluster
 from slurmtui.model.job import Job, Step
 from slurmtui.rows.saved_actions import OLDEST_NEWS
 from slurmtui.session.log_writers import LogWriters
-from slurmtui.session.own_cause import own_cause, own_death
+from slurmtui.session.own_cause import own_cause, own_ending
 from slurmtui.session.poller import Poller
 from slurmtui.session.publisher import Publisher
 from slurmtui.session.saved_causes import found_or_saved
@@ -92,7 +92,7 @@ class JobLogs:
             self._store.files.fetch_ahead([self.finder.stdout(failed, attempts)])
         found = self.find_for_verdict(failed)
         if failed.died:
-            finding = self.hidden_death(failed, found) or Finding("none", "its program died")
+            finding = self.ending(failed, found).death or Finding("none", "its program died")
         else:
             finding = own_cause(self.diagnoser, failed, found, steps)
         debug("%s: %s, from %s", job.id, finding.cause, [(file.path, file.share) for file in found.files[:8]])
@@ -100,9 +100,10 @@ class JobLogs:
             return finding
         return found_or_saved(self._store, failed, finding, found.telling)
 
-    def hidden_death(self, job: Job, found: Found) -> Finding | None:
-        """Why a job that Slurm calls completed did not work, if that is certain."""
-        return recorded_failure(self._store.files, found) or own_death(self.diagnoser, job, found)
+    def ending(self, job: Job, found: Found) -> Ending:
+        """Of a job that Slurm calls completed."""
+        failure = recorded_failure(self._store.files, found)
+        return Ending(death=failure) if failure else own_ending(self.diagnoser, job, found)
 
     def supply_recorded_nodes(self, jobs: Sequence[Job]) -> None:
         """CloudAI's record has the nodes of a job that ran, where Slurm's lacks them."""

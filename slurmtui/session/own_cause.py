@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 
-from slurmtui.causes.diagnose import Diagnoser, with_node
+from slurmtui.causes.diagnose import Diagnoser, Ending, with_node
 from slurmtui.causes.finding import Finding
 from slurmtui.logs.files import Unreadable
 from slurmtui.logs.found import Found
@@ -50,17 +50,22 @@ def own_error(diagnoser: Diagnoser, found: Found) -> Finding | None:
     return None
 
 
-def own_death(diagnoser: Diagnoser, job: Job, found: Found) -> Finding | None:
-    """The death that one of a completed job's logs ends in, unless another shows the job working on after it."""
+def own_ending(diagnoser: Diagnoser, job: Job, found: Found) -> Ending:
+    """The worst that one of a completed job's logs ends in, unless another shows the job working on after it."""
     files = {file.path: file for file in found.files if file.size and file.kind != "wrapper"}
     paths = [path for path in found.telling if path in files][:_MOST_ENDS_READ]
+    first_error = None
     for path in paths:
         with suppress(Unreadable):
-            death = diagnoser.hidden_death(path)
-            if death is None:
+            death, error = diagnoser.ending(path)
+            last = death or error
+            if last is None:
                 continue
-            if files[path].share != "own" and not is_at_the_end(diagnoser.files, path, death.offset or 0):
+            if files[path].share != "own" and not is_at_the_end(diagnoser.files, path, last.offset or 0):
                 continue
-            if not diagnoser.worked_after(path, [other for other in paths if other != path]):
-                return with_node(job, death)
-    return None
+            if diagnoser.worked_after(path, [other for other in paths if other != path]):
+                continue
+            if death:
+                return Ending(death=with_node(job, death))
+            first_error = first_error or error
+    return Ending(error=first_error)

@@ -133,7 +133,8 @@ class RunLogs:
             return run, None
         if progress.bad_loss:
             run = run._replace(warnings=(("nan", nan_words(progress.bad_loss)),))
-        return run, self._logs.hidden_death(job, found)
+        death, error = self._logs.ending(job, found)
+        return run._replace(last_error=error.summary if error else ""), death
 
     def curve(self, job: Job, metric: str) -> Curve:
         """From the log that has the most of it."""

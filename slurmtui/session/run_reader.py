@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import islice, takewhile
 from math import inf
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from slurmtui.logs.files import Unreadable
@@ -108,7 +109,8 @@ class RunReader:
 
 
 def _is_news(before: Run, run: Run) -> bool:
-    return (before.is_final, before.given, before.warning_names) != (run.is_final, run.given, run.warning_names)
+    shown_at_once = attrgetter("is_final", "given", "warning_names", "last_error")
+    return bool(shown_at_once(before) != shown_at_once(run))
 
 
 def running_jobs(picture: Picture) -> list[Job]:

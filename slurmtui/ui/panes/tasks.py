@@ -12,7 +12,7 @@ from slurmtui.rows.groups import Group, groups_of
 from slurmtui.rows.outlook import is_straggler, outlook, typical_time
 from slurmtui.rows.picture import Picture
 from slurmtui.rows.row import Row
-from slurmtui.rows.run_wording import NOT_READ_MARK, earns_tick, percent, task_mark, task_why, warning_words, work_done
+from slurmtui.rows.run_wording import as_logs_allow, last_errors, percent, task_mark, task_why, warning_words, work_done
 from slurmtui.rows.siblings import Siblings, briefly
 from slurmtui.rows.summary import job_summary
 from slurmtui.rows.wording import fate_words, has_failed_step, job_why, outcome, pending_why, short_state, state_mark
@@ -228,9 +228,7 @@ class TasksPane(ListPane):
 
     def _group(self, group: Group, row: Row, width: int) -> Line:
         job = group.jobs[0]
-        mark, role = task_mark(job, row, self._picture)
-        if mark == "✓" and not all(earns_tick(each, self._picture) for each in group.jobs):
-            mark, role = NOT_READ_MARK
+        mark, role = as_logs_allow(task_mark(job, row, self._picture), group.jobs, self._picture)
         fate = row.fates.get(job)
         if group.finding:
             label = group.finding.summary
@@ -243,7 +241,7 @@ class TasksPane(ListPane):
         elif outcome(job) in FAILURES or has_failed_step(job):
             label = job_why(job, row, self._picture, self._now)[0]
         else:
-            label = job.state.lower()
+            label = last_errors(group.jobs, self._picture) or job.state.lower()
         count = f"{group.weight:,}".rjust(len(f"{self._starts[-1]:,}"))
         count += "×" if row.pipeline else ""  # Or it would read as the number of a stage.
         room = width - len(count) - 4

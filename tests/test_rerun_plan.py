@@ -16,6 +16,7 @@ from slurmtui.rerun.request.facts import Choices
 from slurmtui.rerun.request.refused_edits import EVERY_EDIT
 from slurmtui.rerun.request.steps import Expected
 from slurmtui.system.errors import BadInput
+from slurmtui.ui.dialogs.rerun_form import RerunForm
 from tests.demo_site import DemoSite
 
 GB, HOUR = 1024**3, 3600
@@ -376,3 +377,50 @@ def test_the_check_of_the_outcome(expected, shown, words, stops_it):
 def test_limits_that_sbatch_lets_through(qos, partition, count):
     partitions = {"short": Partition("short", "up", time_limit=60), "long": Partition("long", "up")}
     assert len(over_its_limits(SHOWN._replace(partition=partition), qos, partitions)) == count
+
+
+def with_a_parameter_set(site):
+    """The failed rerun of a job whose script has bs=64 and epochs=5, with bs=48."""
+    job = site.failed(ANEW, script="python fit.py --bs 64 --epochs 5")
+    again = int(site.rerun(job, parameters=typed.parameters("bs=48")).sent[0].id)
+    site.fail(again)
+    return again
+
+
+def test_a_parameter_that_was_set_in_the_script_holds_for_later_reruns(site):
+    again = with_a_parameter_set(site)
+    third = int(site.rerun(again, parameters=typed.parameters("epochs=4")).sent[0].id)
+    site.fail(third)
+    plan = site.plan(third, time=2 * HOUR)
+    assert b"--bs 48 --epochs 4" in plan.orders[0].submit.stdin
+    assert "script" not in [concern.kind for concern in plan.concerns]
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_going_back_to_the_file_names_the_parameter_that_it_loses(site, is_edited):
+    again = with_a_parameter_set(site)
+    if is_edited:
+        (site.folder / "job.sh").write_text("#!/bin/bash\npython -u fit.py --bs 64 --epochs 5\n")
+    plan = site.plan(again, script=None if is_edited else "current")
+    assert plan.changes == ["bs 48 → 64"]
+    assert ("script" in [concern.kind for concern in plan.concerns]) == is_edited
+    assert plan.orders[0].submit.script_words == ("job.sh",)
+
+
+def test_the_form_shows_what_is_asked_for_and_sends_whatever_is_typed(site):
+    job = site.failed(ANEW, script="#SBATCH -t 5 --mem=1G")
+    (site.folder / "job.sh").write_text("#!/bin/bash\n#SBATCH -t 20 --mem=1G\n")
+    form = RerunForm(site.facts(job), lambda _: None)
+    fields = {field.label: field for field in form.fields}
+    assert (fields["Time"].blank, fields["Mem/node"].blank) == ("0:20:00", "1G")
+    fields["Script"].key("right")
+    form.edited()
+    assert fields["Time"].blank == "0:05:00"
+    fields["Script"].key("left")
+    fields["Time"].insert("0:05:00", replaces=True)
+    form.edited()
+    assert "--time=0:05:00" in said(form.plan)
+
+
+def test_only_a_wrapped_command_can_be_replaced(site):
+    assert "no --wrap command" in site.plan(site.failed(), wrap="true").blockers[0]

@@ -298,3 +298,42 @@ def test_with_any_nodes_as_the_default_a_rerun_does_not_wait_for_its_busy_one(us
     screen.wait_for("on any node")
     screen.keys("Enter")
     until(lambda: runs(user) == 2)
+
+
+def test_the_form_mends_a_wrapped_command(user):
+    job = user.sbatch("--wrap", "ehco run >>runs")
+    user.wait_ended(job)
+    screen = user.tmux("slurmtui")
+    screen.wait_for("ehco: command not found")
+    screen.keys("R")
+    screen.wait_for(re.compile("Command +ehco run >>runs"))
+    screen.keys(*["Tab"] * 7)
+    screen.wait_for("▸Command")
+    screen.keys("C-u")
+    screen.type("echo run >>runs")
+    screen.wait_for("Changed: another command")
+    screen.keys("Enter")
+    until(lambda: runs(user) == 1)
+
+
+def test_a_job_that_was_moved_as_it_waited_is_copied_to_where_the_form_says(user):
+    user.write("job.sh", "#!/bin/bash\necho $SLURM_JOB_PARTITION >>runs\n")
+    job = int(user.slurmtui("sbatch", "--parsable", "-p", "parked", "job.sh").stdout)
+    user.run("scontrol", "update", f"JobId={job}", "Partition=batch")
+    user.wait_ended(job)
+    dry_run = user.slurmtui("resubmit", job, "--copy", "--dry-run", check=False)
+    assert (dry_run.returncode, "ran in partition batch" in dry_run.stdout) == (1, True)
+    screen = user.tmux("slurmtui")
+    screen.wait_for("COMPLETED")
+    screen.keys("C")
+    shown = screen.wait_for(re.compile("Partition +parked"))
+    assert "It ran in batch" in shown and "Exact" not in shown
+    screen.keys("Enter")
+    screen.wait_for(re.compile(r"choose with\s+Partition"))
+    screen.keys("BTab")
+    screen.type("batch")
+    screen.wait_for(re.compile("▸Partition +batch"))
+    screen.keys("Enter")
+    until(lambda: runs(user) == 2)
+    assert (user.work / "runs").read_text() == "batch\nbatch\n"
+    assert [each["state"] for each in user.json("list")].count("CANCELLED") == 0

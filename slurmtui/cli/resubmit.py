@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from slurmtui.rerun.request.facts import Choices, Facts
     from slurmtui.session.session import Session
 
-_NEEDS_MORE_THAN_YES = {"guess": "state it with --options or --arguments", "script": "choose with --script"}
+_NEEDS_MORE_THAN_YES = {"guess": "state it with --options, --arguments or --wrap", "script": "choose with --script"}
 _YES_ACCEPTS: "tuple[ConcernKind, ...]" = ("environment", "variables", "differs", "folder")
 _MOST_TRIALS = 5
 _MOST_LOGS = 100
@@ -47,6 +47,7 @@ def parser() -> Parser:
     add("--script", choices=("original", "current"), help="which script, when the file has been edited")
     add("--options", type=checked(typed.options), metavar="TEXT", help="sbatch's options, as in --options='-t 5'")
     add("--arguments", type=checked(typed.words), metavar="TEXT", help="the script's arguments, quoted as in a shell")
+    add("--wrap", type=checked(typed.command), metavar="COMMAND", help="a new command for a --wrap job")
     add("--env", type=checked(typed.variable), action="append", default=[], metavar="NAME=VALUE", help="set a variable")
     add(
         "--set",
@@ -146,6 +147,7 @@ def _choices(args: "Namespace", facts: "Facts") -> "Choices":
         script=args.script,
         options=args.options,
         arguments=args.arguments,
+        wrap=args.wrap,
         variables=dict(args.env),
         keep_array_id=args.keep_array_id,
         one_first=args.one,

@@ -194,8 +194,8 @@ def _suspect_nodes(failed: "list[Job]", picture: "Picture") -> dict[str, str]:
 
 def _of_waiting(session: "Session", job: "Job", is_stuck: bool) -> dict[str, Any]:
     from slurmtui.causes.finding import Finding
-    from slurmtui.guard.stuck import find_stuck
     from slurmtui.rows.pending import advice_while_waiting, fix_for, why_waiting
+    from slurmtui.rows.stuck import find_stuck
 
     nodes = session.read_nodes().snapshot.nodes
     summary = why_waiting(job, nodes, session.cluster.now())

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from math import ceil
 
 from slurmtui.guard.pinned import alarm_delay
-from slurmtui.guard.stuck import bad_ends
 from slurmtui.model.cluster import Sbatch
 from slurmtui.model.job import Job
+from slurmtui.rows.stuck import bad_ends
 from slurmtui.session.session import Session
 from slurmtui.store.files import Folder
 from slurmtui.store.guards import GUARD_NAME, Guard, is_guard_job

@@ -18,7 +18,6 @@ from slurmtui.guard.slurm_job import (
     submit_guard,
     submit_to_wait,
 )
-from slurmtui.guard.stuck import find_stuck, upstream_of
 from slurmtui.model.ids import JobRef, brief_ids
 from slurmtui.model.indices import Indices
 from slurmtui.model.job import UNKNOWN, Attempt, Job
@@ -26,6 +25,7 @@ from slurmtui.notify.news import News, ending, failures, public_summary, strande
 from slurmtui.notify.outbox import Outbox
 from slurmtui.notify.teller import Teller
 from slurmtui.rows.remedies import Terms
+from slurmtui.rows.stuck import find_stuck, upstream_of
 from slurmtui.session.session import Session
 from slurmtui.store.guards import GUARD_NAME, Guard
 from slurmtui.store.healers import being_healed

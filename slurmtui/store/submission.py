@@ -16,3 +16,4 @@ class Submission(NamedTuple):
     umask: int | None = None
     time_is_exact: bool = True  # False when the key holds our own clock, since Slurm was not asked.
     is_copy: bool = False  # Made by `resubmit --copy`, so it clears no other job's flag.
+    made_from: int | None = None  # The checksum of the file, if the script is that file with other parameters.

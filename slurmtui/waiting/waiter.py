@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from slurmtui.guard.stuck import find_stuck
 from slurmtui.launchers.names import own_name
 from slurmtui.model.ids import JobRef, brief_ids
 from slurmtui.model.job import Attempt, Job
 from slurmtui.model.snapshot import Health, Snapshot
 from slurmtui.rows.pending import why_waiting
 from slurmtui.rows.skipped import never_started
+from slurmtui.rows.stuck import find_stuck
 from slurmtui.session.publisher import Subscriber
 from slurmtui.session.schedule import backing_off
 from slurmtui.session.session import Session
@@ -267,7 +267,7 @@ class Waiter:
         finding = self._session.picture.finding(job)
         why = finding.summary + ("" if finding.cause == "none" else f" ({finding.cause})")
         if (rerun := self._session.picture.saved.rerun_of(job)) and rerun.id:
-            why += f". It was rerun as {job._replace(base=rerun.id).id}"
+            why += f". It was rerun as {job._replace(base=rerun.id).id}, which this wait does not cover"
         declined = self._retries and self._retries.declined.get(job.attempt)
         return Unfinished(f"{job.id} {own_name(job)}", job.state, f"{why}. Not rerun: {declined}" if declined else why)
 

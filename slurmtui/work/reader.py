@@ -31,6 +31,7 @@ def recorded_work(record: Submission, script: bytes | None, environment: Mapping
         script_path=record.script_path,
         arguments=tuple(record.arguments),
         ran=script,
+        made_from=record.made_from,
         environment=environment,
         umask=record.umask,
         recorded=True,

@@ -26,6 +26,7 @@ class Work(NamedTuple):
     arguments: tuple[str, ...] = ()
     ran: bytes | None = None  # The script as it ran.
     current: bytes | None = None  # The file as it is now.
+    made_from: int | None = None  # The checksum of the file, if `ran` is that file with other parameters.
     changed: str = ""  # What speaks against the file being the one that ran.
     written_at_submit: bool = False  # In the same second, so its times cannot tell which came first.
     environment: Mapping[str, str | None] | None = None  # A secret that was recorded by name has None.
@@ -58,10 +59,15 @@ class Work(NamedTuple):
 
     @property
     def edited(self) -> bool:
-        """Whether the file differs, or may differ, from the script that ran."""
-        if self.current is None:
+        """Whether the file has, or may have, changed since the script that ran was taken from it."""
+        if self.current is None or self.ran == self.current:
             return False
-        return bool(self.changed) if self.ran is None else self.ran != self.current
+        return bool(self.changed) if self.ran is None else self.made_from != checksum(self.current)
+
+    def script_to_run(self, choice: str | None = None) -> bytes | None:
+        """The original or the current one. With no choice, the file counts only if it has been edited."""
+        takes_file = choice == "current" or (choice is None and self.edited)
+        return (self.current or self.ran) if takes_file else self.script
 
     @property
     def full_path(self) -> str:
@@ -70,7 +76,12 @@ class Work(NamedTuple):
     @property
     def program(self) -> str:
         """The script's path, or the command of --wrap. Empty for a script that came on standard input."""
-        return self.full_path or wrapped_command(self.ran or b"") or ""
+        return self.full_path or self.wrap or ""
+
+    @property
+    def wrap(self) -> str | None:
+        """The command, if it was given with --wrap."""
+        return None if self.script_path else wrapped_command(self.ran or b"")
 
     @property
     def outline(self) -> tuple[str, str, tuple[str, ...]]:
@@ -131,6 +142,12 @@ class Work(NamedTuple):
         exported = self.exported
         inherited = (name for name in self.reads if "ALL" in exported or name in exported)
         return sorted(name for name in inherited if exported.get(name) is None)
+
+
+def checksum(script: bytes) -> int:
+    import zlib  # The recording sbatch has no use for it.
+
+    return zlib.crc32(script)
 
 
 def with_values(variables: Mapping[str, str | None] | None) -> dict[str, str]:

@@ -21,7 +21,7 @@ def without_secrets(work: Work, today: Mapping[str, str] = {}, certain: bool = F
     hider = Hider({**(today if work.environment is None else known), **work.secrets}, certain)
     options = split_options(hider.words([str(option) for option in work.options]), lambda _: True)[0]
     arguments = hider.words(work.arguments)
-    command = None if work.script_path else wrapped_command(work.ran or b"")
+    command = work.wrap
     ran = work.ran if command is None else wrap_script(hider.text(command))  # The shell has expanded "$TOKEN" into it.
     environment = work.environment
     if environment is not None:
@@ -57,6 +57,7 @@ class SecretFree:
             script=None if self._script is None else store.save_blob(self._script),
             environment=None if work.environment is None else store.save_environment(work.environment),
             umask=work.umask,
+            made_from=work.made_from,
         )
 
 

@@ -20,6 +20,7 @@ from slurmtui.rerun.apply.keep_logs import keep_aside, put_back
 from slurmtui.rerun.apply.once import claimed
 from slurmtui.rerun.plan.dependents import repointed
 from slurmtui.rerun.plan.in_order import dependency_now
+from slurmtui.rerun.plan.outcome import other_partition
 from slurmtui.rerun.plan.plan import ConcernKind, NodeChoice, Order, Plan, also_after
 from slurmtui.rerun.request.lineage import Lineage
 from slurmtui.rerun.request.steps import Steps, TaskNodes
@@ -133,16 +134,19 @@ def _send_all(
 
 
 def ask_sbatch(cluster: Cluster, order: Order) -> None:
-    """Raise Refused if it would not take the user's changes."""
-    if order.submit and order.expected.has_changes:
-        try:
-            cluster.try_submit(order.submit.call())
-        except NodesUnavailable:
-            pass  # The pin may be drained. The real call refuses what can never run.
-        except Refused as refusal:
-            raise _with_hints(refusal, order) from refusal
-        except SlurmUnavailable:
-            pass  # A site's wrapper may have no such answer.
+    """Raise Refused if it would not take the user's changes, or would put the job in another partition."""
+    if not (order.submit and (order.expected.has_changes or order.expected.stated_partition)):
+        return
+    try:
+        trial = cluster.try_submit(order.submit.call())
+    except NodesUnavailable:
+        return  # The pin may be drained. The real call refuses what can never run.
+    except Refused as refusal:
+        raise _with_hints(refusal, order) from refusal
+    except SlurmUnavailable:
+        return  # A site's wrapper may have no such answer.
+    if (other := other_partition(order.expected, trial.partition)) and other.stops_it:
+        raise Refused(other.text)
 
 
 def _with_hints(refusal: Refused, order: Order) -> Refused:
@@ -162,7 +166,8 @@ def _send(
     session: Session, order: Order, previous: list[Sent], outcome: Outcome, pinned: Callable[[int], None]
 ) -> list[Sent]:
     store, key = session.store, os.urandom(5).hex()
-    if order.is_held:  # sbatch checks less of a job that it is to hold.
+    # sbatch checks less of a job that it is to hold. And asking first spares submitting one only to cancel it.
+    if order.is_held or order.expected.stated_partition:
         ask_sbatch(session.cluster, order)
     order = _waiting_its_turn(session, order)
     rerun = _new_record(session, order, outcome.copying)

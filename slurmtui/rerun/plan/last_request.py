@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from slurmtui.model.job import Job
 from slurmtui.model.units import MEGABYTE, megabytes, parse_duration, parse_size, rounded_limit, slurm_size, slurm_time
+from slurmtui.rerun.plan.plan import Order
 from slurmtui.rerun.plan.remarks import Remarks
 from slurmtui.rerun.plan.task_count import stated_tasks
 from slurmtui.rerun.request.facts import Choices, Facts, Source
@@ -93,6 +94,15 @@ def expected_of_submission(source: Source, script: bytes, choices: Choices, fact
     if partition and not choices.partition and not set(job.partition.split(",")) & set(partition.split(",")):
         expected = expected._replace(partition=job.partition, stated_partition=partition)
     return expected._replace(sizes=lineage.sizes(job) if job.requested else (), chosen=chosen)
+
+
+def asked_for(order: Order) -> tuple[int | None, int, str]:
+    """Its time, memory for each node and partition: as its options state them, or else as the job had them."""
+    job = order.jobs[0]
+    stated = order.submit.record.all_options if order.submit else []
+    time = _parsed(parse_duration, stated, "time")
+    memory = _parsed(parse_size, stated, "mem") or job.memory_per_node
+    return rounded_limit(time) if time else job.time_limit, int(memory), value_of(stated, "partition") or job.partition
 
 
 def _is_time_as_stated(job: Job, stated: Sequence[Option], say: Remarks) -> bool:

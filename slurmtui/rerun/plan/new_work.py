@@ -19,8 +19,8 @@ from slurmtui.system.errors import BadInput
 from slurmtui.system.text import listed
 from slurmtui.work import environment
 from slurmtui.work.ambient import without_ambient
-from slurmtui.work.parameters import are_plain_pairs
-from slurmtui.work.record import Work
+from slurmtui.work.parameters import are_plain_pairs, work_parameters
+from slurmtui.work.record import Work, checksum
 from slurmtui.work.variables import only_passes_arguments_on
 
 GPU_OPTIONS = ("gres", "gpus", "gpus-per-node", "gpus-per-task")
@@ -44,7 +44,9 @@ def new_request(source: Source, choices: Choices, facts: Facts, say: Remarks) ->
     script = _choose_script(source, choices, say)
     if script is None:
         return None
-    if (command := value_of(choices.options or (), "wrap")) is not None:
+    if choices.wrap and work.wrap is None:
+        say.block_job(source.jobs[0].base_id, "ran a script, so it has no --wrap command to change.")
+    if (command := _new_command(choices)) is not None:
         script, work = wrap_script(command), work._replace(script_path=None)
     _doubt_the_command_line(work, script, choices, say)
     if "folder" in work.doubts:
@@ -57,9 +59,12 @@ def new_request(source: Source, choices: Choices, facts: Facts, say: Remarks) ->
         inputs = Inputs(script, arguments, {})
     options = _yielding_to_the_edit(source, script, choices, facts, say)
     options = _options(source, options, script, with_earlier_choices(source, script, choices, facts))
+    made_from = work.made_from if script == work.ran else None
+    if made_from is None and work.script_path and inputs.script != script:
+        made_from = checksum(script)
     script, arguments = inputs.script, inputs.arguments
     if arguments and work.script_path is None and wrapped_command(script) is not None:
-        say.block("A --wrap job takes no arguments.")
+        say.block("A --wrap job takes no arguments. Give its whole command with --wrap.")
     variables = _environment(source, choices, facts, say)
 
     known = {**variables, **facts.environment, **work.secrets, **choices.variables}
@@ -68,10 +73,15 @@ def new_request(source: Source, choices: Choices, facts: Facts, say: Remarks) ->
         options=tuple(options),
         arguments=arguments,
         ran=script,
+        made_from=made_from,
         environment={**dict.fromkeys(environment.secret_names(work.environment)), **variables},
         secrets=_secrets(work, words, known, say),
         is_copy=work.is_copy or facts.copying,
     )
+
+
+def _new_command(choices: Choices) -> str | None:
+    return choices.wrap or value_of(choices.options or (), "wrap")
 
 
 def _secrets(work: Work, words: Sequence[str], known: Mapping[str, str], say: Remarks) -> dict[str, str]:
@@ -101,8 +111,8 @@ def _with_parameters(
 def _doubt_the_command_line(work: Work, script: bytes, choices: Choices, say: Remarks) -> None:
     lost = "characters" in work.doubts
     why = "accounting may have put ? for other characters" if lost else "Slurm keeps no quotes"
-    if "wrap" in work.doubts and value_of(choices.options or (), "wrap") is None:
-        say.ask("guess", f"The --wrap command is a guess: {why}. The options may give it.")
+    if "wrap" in work.doubts and _new_command(choices) is None:
+        say.ask("guess", f"The --wrap command is a guess: {why}.")
     if "options" in work.doubts and choices.options is None:
         say.ask("guess", f"This command line is a guess: {why}.")
     if "arguments" not in work.doubts or choices.arguments is not None:
@@ -119,7 +129,7 @@ def edited_options(work: Work, choices: Choices) -> list[Option]:
     edited = work.edited and choices.script != "original"
     if not edited and choices.options in (None, work.options):
         return []
-    script = work.current if edited else work.ran or work.current
+    script = work.script_to_run(choices.script)
     return options_in_force(
         script, work.environment or {}, work.options if choices.options is None else choices.options
     )
@@ -132,7 +142,7 @@ def _choose_script(source: Source, choices: Choices, say: Remarks) -> bytes | No
         lost = " or has characters that accounting lost; if so, rerun it from there" if "?" in work.folder else ""
         say.refuse(f"{job.base_id} was submitted from {work.folder}, which is gone{lost}")
         return None
-    script = (work.ran if choices.script == "original" else work.current) or work.ran or work.current
+    script = work.script_to_run(choices.script)
     if script is None:
         say.refuse(f"{job.base_id} cannot run again: {_why_no_script(work)}")
         return None
@@ -141,7 +151,17 @@ def _choose_script(source: Source, choices: Choices, say: Remarks) -> bytes | No
     if choices.script == "original" and work.ran is None and work.changed:
         say.block(f"{name} {work.changed}, and no copy of the original was kept.")
     _describe_script(work, name, choices, say)
+    if work.ran and script != work.ran:
+        _note_other_parameters(work, script, job, say)
     return script
+
+
+def _note_other_parameters(work: Work, script: bytes, job: Job, say: Remarks) -> None:
+    """The file has none of the values that an earlier rerun set in its copy."""
+    had, has = work_parameters(work, job), work_parameters(work._replace(ran=script), job)
+    for name in had:
+        if name in has:
+            say.change(name, had[name], has[name])
 
 
 def _describe_script(work: Work, name: str, choices: Choices, say: Remarks) -> None:
@@ -156,6 +176,8 @@ def _describe_script(work: Work, name: str, choices: Choices, say: Remarks) -> N
         say.note(f"Runs {name} as it is now{', edited' if work.ran else ''}.")
     elif work.ran is None:
         say.note(f"Runs {name} as it is now; nothing shows that it has changed.")
+    elif work.made_from is not None and choices.script != "current" and not work.edited:
+        say.note(f"Runs the copy of {name} in which an earlier rerun set parameters.")
     elif work.script_path and work.current is None:
         say.note(f"{name} is gone or no longer a script, so the copy of it that ran is sent.")
 

@@ -50,14 +50,19 @@ def _of_placing(expected: Expected, job: Job) -> list[Difference]:
     if expected.account and job.account and expected.account != job.account:
         text = f"it ran under account {expected.account}, and it would now be charged to {job.account}"
         found.append(Difference(f"{text}; choose with --env SBATCH_ACCOUNT=NAME"))
-    given = set(job.partition.split(","))
-    if expected.partition and given.isdisjoint(expected.partition.split(",")):
-        if given <= set(expected.stated_partition.split(",")):  # So it was not the site that moved the first one.
-            text = f"it ran in partition {expected.partition}, and it asks for {job.partition}"
-            found.append(Difference(f"{text}; choose with --partition"))
-        else:
-            found.append(Difference(f"Slurm put it in partition {job.partition}, not {expected.partition}", False))
+    if other := other_partition(expected, job.partition):
+        found.append(other)
     return found
+
+
+def other_partition(expected: Expected, partition: str) -> Difference | None:
+    given = set(partition.split(","))
+    if not expected.partition or not given.isdisjoint(expected.partition.split(",")):
+        return None
+    if given <= set(expected.stated_partition.split(",")):  # So it was not the site that moved the first one.
+        text = f"it ran in partition {expected.partition}, and it asks for {partition}"
+        return Difference(f"{text}; choose with --partition")
+    return Difference(f"Slurm put it in partition {partition}, not {expected.partition}", False)
 
 
 def _of_size(expected: Expected, job: Job) -> list[str]:

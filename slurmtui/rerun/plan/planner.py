@@ -136,7 +136,7 @@ def _orders(source: Source, choices: Choices, facts: Facts, say: Remarks) -> lis
         names = listed(list(source.changed_inputs))
         say.note(f"Changed since it ran: {names}.", briefly=f"{names} changed since")
     if source.missing_folder:
-        say.ask("folder", f"The folder for its log, {source.missing_folder}, does not exist. It will be made.")
+        say.ask("folder", f"The folder for its log, {source.missing_folder}, does not exist. A rerun makes it.")
     _note_changes(source, choices, say)
     _doubt_the_outcome(source, jobs, choices, facts, say)
     orders = requeue_orders(source, requeued, places, choices, facts, say) if requeued else []
@@ -180,6 +180,8 @@ def _note_changes(source: Source, choices: Choices, say: Remarks) -> None:
         say.change("partition", job.partition, choices.partition)
     for name in choices.variables:
         say.change("variable", None, name)
+    if choices.wrap and choices.wrap != source.work.wrap:
+        say.change("another", None, "command")
     for name in ("arguments", "options"):
         if getattr(choices, name) not in (None, getattr(source.work, name)):
             say.change("other", None, name)

@@ -73,7 +73,7 @@ def what_runs(plan: Plan) -> str:
     script = os.path.basename(work.script_path or "") or work.program or first.jobs[0].name
     others = len({order.source.row.key for order in plan.orders}) - 1
     routes = {"under a new id" if order.submit else "under the same id" for order in plan.orders}
-    command = redact(" ".join([script, *work.arguments]))
+    command = redact(f"{script} {shlex.join(work.arguments)}".rstrip())
     command = command if len(command) <= 42 else f"{command[:41]}…"
     return (
         f"Runs {command}"

@@ -27,7 +27,8 @@ class Remarks:
             self.briefly[briefly] = None
 
     def change(self, what: str, before: object, after: object) -> None:
-        self.changes[f"{what} {before} → {after}" if before else f"{what} {after}"] = None
+        if str(before) != str(after):
+            self.changes[f"{what} {before} → {after}" if before else f"{what} {after}"] = None
 
     def refuse(self, text: str) -> None:
         self.refusals[text] = None

@@ -27,6 +27,7 @@ class Choices(NamedTuple):
     script: str | None = None  # original or current
     options: tuple[Option, ...] | None = None
     arguments: tuple[str, ...] | None = None
+    wrap: str | None = None  # A command in the place of the script.
     variables: Mapping[str, str] = {}
     keep_array_id: bool | None = None
     one_first: bool = False

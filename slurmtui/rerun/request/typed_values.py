@@ -52,6 +52,12 @@ def words(text: str) -> tuple[str, ...]:
         raise BadInput(str(error).lower()) from error
 
 
+def command(text: str) -> str:
+    if not text.strip():
+        raise BadInput("the command is empty")
+    return text
+
+
 def options(text: str) -> tuple[Option, ...]:
     found, rest = split_options(words(text))
     if rest:

@@ -34,6 +34,9 @@ class Field:
         except BadInput as error:
             raise BadInput(f"{self.label}: {error}") from error
 
+    def if_filled(self, parse: Callable[[str], Value]) -> Value | None:
+        return self.read(parse) if self.text.strip() else None
+
     def changed(self, parse: Callable[[str], Value]) -> Value | None:
         return self.read(parse) if self.text.strip() not in ("", self.initial) else None
 

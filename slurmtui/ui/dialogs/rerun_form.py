@@ -1,11 +1,13 @@
 """The form for a rerun: what will run and what differs, then what may be changed. A key shows the commands."""
 
+import re
 import shlex
 from collections.abc import Callable
 
 from slurmtui.model.units import slurm_size, slurm_time
+from slurmtui.rerun.plan.last_request import asked_for
 from slurmtui.rerun.plan.new_work import gpu_option
-from slurmtui.rerun.plan.plan import Plan
+from slurmtui.rerun.plan.plan import Order, Plan
 from slurmtui.rerun.plan.planner import make_plan
 from slurmtui.rerun.plan.preview import changes_in_words, describe, what_runs
 from slurmtui.rerun.plan.proposal import propose, usual_choices
@@ -21,6 +23,9 @@ from slurmtui.work.parameters import work_parameters
 _ON_TOP = {"blocker": ("✗ ", "failed"), "concern": ("! ", "warning"), "refusal": ("! ", "warning")}
 _BELOW = {"note": ("· ", "muted"), "command": ("$ ", "text"), "added": ("", "running"), "removed": ("", "failed")}
 _MOST_REMARKS = 5
+_MOST_COMPARED = 50
+_AS_IT_WAS = "as it was"
+_FIELD_FOR = {"time": "Time", "mem": "Mem/node", "cpus": "CPUs/task", "gpus": "GPUs", "partition": "Partition"}
 
 
 class RerunForm(Form):
@@ -30,7 +35,7 @@ class RerunForm(Form):
         self._by_name = _fields(facts, proposed)
         names = list(self._by_name)
         doubts = facts.sources[0].work.doubts
-        first = next((name for name in ("options", "arguments") if name in doubts and name in names), "nodes")
+        first = next((name for name in ("options", "arguments", "wrap") if name in doubts and name in names), "nodes")
         self.accept = "copy" if facts.copying else "rerun"
         super().__init__(self.accept.capitalize(), list(self._by_name.values()))
         self._shows_commands = False
@@ -63,8 +68,18 @@ class RerunForm(Form):
             self.error = str(error)
             return
         self.error, self.plan = "", make_plan(self.facts, self.choices)
-        self._described = describe(self.plan)
+        self._described = [
+            (kind, in_form_words(text) if kind in _ON_TOP else text) for kind, text in describe(self.plan)
+        ]
+        self._show_what_is_asked_for()
         self.title = self.plan.title if self.plan.orders else self.accept.capitalize()
+
+    def _show_what_is_asked_for(self) -> None:
+        """That need not be what the job had, as after an edit of the script or of the waiting job."""
+        each = [_resources_of(order) for order in self.plan.orders[:_MOST_COMPARED] if not order.source.is_downstream]
+        for name, value in (each[0] if each else {}).items():
+            is_for_all = len(self.plan.orders) <= _MOST_COMPARED and all(other[name] == value for other in each)
+            self._by_name[name].blank = str(value) if value and is_for_all else _AS_IT_WAS
 
     def _read(self) -> Choices:
         field = self._by_name
@@ -74,14 +89,15 @@ class RerunForm(Form):
         }
         return Choices(
             nodes=field["nodes"].text,
-            time=field["time"].changed(typed.time_limit),
-            memory=field["memory"].changed(typed.memory),
-            cpus=field["cpus"].changed(typed.positive),
-            gpus=field["gpus"].changed(typed.count),
-            partition=field["partition"].changed(str.strip),
+            time=field["time"].if_filled(typed.time_limit),
+            memory=field["memory"].if_filled(typed.memory),
+            cpus=field["cpus"].if_filled(typed.positive),
+            gpus=field["gpus"].if_filled(typed.count),
+            partition=field["partition"].if_filled(str.strip),
             script="original" if self._chosen("script") == "as it ran" else None,
             options=field["options"].read(typed.options) if "options" in retyped else None,
             arguments=field["arguments"].read(typed.words) if "arguments" in retyped else None,
+            wrap=field["wrap"].changed(typed.command) if "wrap" in field else None,
             variables=field["variables"].read(typed.variables),
             keep_array_id=self._chosen("array id") == "keep old" or None,
             one_first=self._chosen("tasks") == "one first",
@@ -102,6 +118,9 @@ class RerunForm(Form):
         lines += [line for kind, text in said for line in wrapped(text, _ON_TOP[kind][1], width, _ON_TOP[kind][0])]
         if not said and not self.plan.exact:
             lines.append([("With today's environment, as you accepted.", "text")])
+        elif not said and (moved := [each.expected for each in self.plan.orders if each.expected.stated_partition]):
+            ran_in = f"It ran in {moved[0].partition}, and goes only if the site moves it again, or you give Partition."
+            lines += wrapped(ran_in, "warning", width, "! ")
         elif not said:
             lines.append([("✓ Exact in all else." if self.plan.changes else "✓ Exact.", "running")])
         return lines
@@ -141,6 +160,13 @@ class RerunForm(Form):
             self._send(self)
 
 
+def in_form_words(text: str) -> str:
+    """A plan names the options of `resubmit`, and the form has fields for these."""
+    options = "|".join(_FIELD_FOR)
+    text = re.sub(rf"ive --({options}) ", lambda found: f"ive {_FIELD_FOR[found[1]]} as ", text)
+    return re.sub(rf"(with|as in) --({options})\b", lambda found: f"{found[1]} {_FIELD_FOR[found[2]]}", text)
+
+
 def _as_a_reason(concern: str) -> str:
     """The concern no longer holds, so its forecast goes and its facts stay."""
     return concern.replace(", and would again", "").partition(": the rerun waits")[0].removesuffix(".") + "."
@@ -148,7 +174,7 @@ def _as_a_reason(concern: str) -> str:
 
 def _parameters_to_set(facts: Facts) -> str:
     """Those that all the jobs have, with the first one's values."""
-    each = [work_parameters(source.work, source.jobs[0]) for source in facts.sources[:50]]
+    each = [work_parameters(source.work, source.jobs[0]) for source in facts.sources[:_MOST_COMPARED]]
     shared = [f"{name}={value}" for name, value in each[0].items() if all(name in other for other in each)]
     return f"{' '.join(shared[:4])[:38]} (NAME/=2 halves)" if shared else "NAME=value, or NAME/=2 to halve it"
 
@@ -158,7 +184,7 @@ def _fields(facts: Facts, proposed: Choices) -> dict[str, Field]:
     fields = {"nodes": Field("Nodes", proposed.nodes, ("same", "any", "other"))}
     if facts.downstream:
         fields["downstream"] = Field("Downstream", "rerun too", ("rerun too", "leave"), wide=True)
-    fields |= _resource_fields(facts, proposed)
+    fields |= _resource_fields(proposed)
     fields |= _choice_fields(facts)
     fields |= _input_fields(facts)
     unaccepted = make_plan(facts._replace(environment_accepted=False), proposed)
@@ -168,30 +194,26 @@ def _fields(facts: Facts, proposed: Choices) -> dict[str, Field]:
     return fields
 
 
-def _resource_fields(facts: Facts, proposed: Choices) -> dict[str, Field]:
-    source = facts.sources[0]
-    work, job = source.work, source.jobs[0]
-    asked = work.options_with(work.current or work.ran)
-    alone = len(facts.sources) == 1
-
-    def prefilled(label: str, had: object, proposal: str | None = None) -> Field:
-        """With several submissions there is no one value to show."""
-        initial = str(had) if had and alone else ""
-        field = Field(label, proposal or initial, blank="as it was")
-        field.initial = initial
-        return field
-
-    memory = job.memory_per_node
+def _resource_fields(proposed: Choices) -> dict[str, Field]:
+    """Only what is typed or proposed is sent. An empty field shows what the rerun gets without that."""
     return {
-        "time": prefilled(
-            "Time", job.time_limit and slurm_time(job.time_limit), slurm_time(proposed.time) if proposed.time else None
-        ),
-        "memory": prefilled(
-            "Mem/node", memory and slurm_size(memory), slurm_size(proposed.memory) if proposed.memory else None
-        ),
-        "cpus": prefilled("CPUs/task", value_of(asked, "cpus-per-task")),
-        "gpus": prefilled("GPUs", gpu_option(asked)[1]),
-        "partition": prefilled("Partition", job.partition),
+        "time": Field("Time", slurm_time(proposed.time) if proposed.time else "", blank=_AS_IT_WAS),
+        "memory": Field("Mem/node", slurm_size(proposed.memory) if proposed.memory else "", blank=_AS_IT_WAS),
+        "cpus": Field("CPUs/task", blank=_AS_IT_WAS),
+        "gpus": Field("GPUs", blank=_AS_IT_WAS),
+        "partition": Field("Partition", blank=_AS_IT_WAS),
+    }
+
+
+def _resources_of(order: Order) -> dict[str, object]:
+    time, memory, partition = asked_for(order)
+    options = (order.submit.record if order.submit else order.source.work).all_options
+    return {
+        "time": time and slurm_time(time),
+        "memory": memory and slurm_size(memory),
+        "cpus": value_of(options, "cpus-per-task"),
+        "gpus": gpu_option(options)[1],
+        "partition": partition,
     }
 
 
@@ -203,8 +225,7 @@ def _choice_fields(facts: Facts) -> dict[str, Field]:
     if any(each.work.edited and each.work.ran for each in (*facts.sources, *facts.downstream)):
         fields["script"] = Field("Script", "edited", ("edited", "as it ran"))
     if any(
-        each.jobs[0].in_array and b"SLURM_ARRAY_JOB_ID" in (each.work.current or each.work.ran or b"")
-        for each in facts.sources
+        each.jobs[0].in_array and b"SLURM_ARRAY_JOB_ID" in (each.work.script_to_run() or b"") for each in facts.sources
     ):
         fields["array id"] = Field("Array id", "new", ("new", "keep old"))
     return fields
@@ -214,7 +235,11 @@ def _input_fields(facts: Facts) -> dict[str, Field]:
     """What the script is given. Only a single submission has one command line to show."""
     work, alone = facts.sources[0].work, len(facts.sources) == 1
     fields = {"set": Field("Set", wide=True, blank=_parameters_to_set(facts))}
-    if alone:
+    if alone and work.wrap is not None:
+        # A field has one line, and a command that is cut short must not be edited and sent.
+        shown = "" if "\n" in work.wrap else redact(work.wrap)
+        fields["wrap"] = Field("Command", shown, wide=True, blank=_AS_IT_WAS)
+    elif alone:
         fields["arguments"] = Field("Arguments", redact(shlex.join(work.arguments)), wide=True, blank="none")
     if alone and "options" in work.doubts:
         fields["options"] = Field("Options", redact(shlex.join(map(str, work.options))), wide=True, blank="none")

@@ -18,7 +18,7 @@ from slurmtui.rows.arrange import named_rows
 from slurmtui.rows.picture import Picture
 from slurmtui.system.errors import Refused, SlurmtuiError
 from slurmtui.ui.dashboard import Dashboard, PendingRerun
-from slurmtui.ui.dialogs.rerun_form import RerunForm
+from slurmtui.ui.dialogs.rerun_form import RerunForm, in_form_words
 from slurmtui.ui.handlers.busy import Busy
 from slurmtui.ui.handlers.control import ask_to_cancel
 from slurmtui.ui.key_reader import Pasted
@@ -217,7 +217,7 @@ class RerunInProgress:
         if form and not (ui.dialog or ui.prompt):
             form.come_back()
             self._curtain.give_way(form)
-        ui.say(remark, "warning")
+        ui.say(in_form_words(remark) if form else remark, "warning")
 
     def _report(self, outcome: Outcome, plan: Plan) -> None:
         ui = self._ui

@@ -199,6 +199,15 @@ def test_a_plain_word_leads_to_the_term_for_a_parameter(site, word, term, found)
     assert {row.jobs[0].base for row in filtered(picture.rows, term or word, picture, NOW)} == found
 
 
+@pytest.mark.parametrize("state", ["RUNNING", "COMPLETED"])
+def test_the_log_tells_where_a_value_that_lost_its_quotes_ends(site, state):
+    log = "Namespace(run_tag='first try', model='vit large')\n"
+    job = site.add(log, state, "--run-tag first try --model vit data.csv", ago=0)
+    session = site.open()
+    session.read_runs([job])
+    assert Siblings(session.picture).parameters(job) == {"run-tag": "first try", "model": "vit"}
+
+
 def test_a_rerun_by_hand_that_died_too_is_not_ticked(site):
     site.write("job.sh", "#!/bin/sh\n./run\n", 0)
     site.add(DEATH, "FAILED", ago=3 * HOUR, exit=Exit(1))

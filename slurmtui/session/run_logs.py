@@ -1,7 +1,7 @@
 """Reading one job's run from its work and its logs."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from math import inf
 
@@ -106,8 +106,7 @@ class RunLogs:
             warnings = (("error", f"log says {followed.fatal.summary}"), *warnings)
         if any(name in ("silent", "error") for name, _ in warnings):
             progress = progress._replace(estimate=None)  # Its pace so far says nothing of a run that has stopped.
-        return followed.run._replace(
-            logged=followed.follower.parameters,
+        return _with_logged(followed.run, followed.follower.parameters, job)._replace(
             progress=progress,
             warnings=warnings,
             remark=found.remark or "",
@@ -128,7 +127,7 @@ class RunLogs:
             logs = self._open(paths, stack)
             progress = follower.look(logs, job.end or self._cluster.now())
         is_unreadable = any(file.size and file.path in paths and file.path not in logs for file in found.files)
-        run = run._replace(logged=follower.parameters, progress=progress, is_unreadable=is_unreadable)
+        run = _with_logged(run, follower.parameters, job)._replace(progress=progress, is_unreadable=is_unreadable)
         if job.state != "COMPLETED":
             return run, None
         if progress.bad_loss:
@@ -168,6 +167,16 @@ class RunLogs:
             path, log = max(written, key=lambda pair: pair[1].mtime)
             log_end = self._logs.diagnoser.log_end(log, path)
             followed.run, followed.fatal = followed.run._replace(last_line=log_end.last_line), log_end.fatal
+
+
+def _with_logged(run: Run, logged: Mapping[str, str], job: Job) -> Run:
+    """A submit line has lost its quotes, so `--tag first try` reads as "first". The log may have the whole value."""
+    whole = {}
+    for name, value in () if run.is_recorded else run.given.items():
+        printed = logged.get(name) or logged.get(name.replace("-", "_"), "")
+        if printed.startswith(f"{value} ") and printed in job.submit_line:
+            whole[name] = printed
+    return run._replace(logged=logged, given={**run.given, **whole} if whole else run.given)
 
 
 def _is_worth_a_glance(progress: Progress, followed: _Followed, now: float) -> bool:

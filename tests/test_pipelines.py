@@ -44,6 +44,13 @@ def test_dependencies_are_read_in_each_form(text, meaning):
     assert str(parse_dependency(text)) == meaning
 
 
+def test_a_later_link_of_a_broken_chain_says_that_it_never_starts():
+    second = queued(2, reason="DependencyNeverSatisfied", dependency="afterok:1(failed)")
+    third = queued(3, reason="Dependency", dependency="afterok:2(unfulfilled)")
+    assert why(draw(ended(1), second, third), 3) == "never starts: needs 2, which never starts"
+    assert why(draw(queued(2), third), 3) == "waits for 2"
+
+
 def test_a_broken_chain_is_one_row_and_one_flag():
     picture = draw(
         ended(1, "COMPLETED"), ended(2, **after("afterok:1")), killed(3, "afterok:2"), killed(4, "afterok:3")

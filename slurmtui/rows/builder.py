@@ -10,8 +10,9 @@ from slurmtui.model.snapshot import Records, Snapshot
 from slurmtui.rows.flags import Findings, Judge, is_troubled, with_fates
 from slurmtui.rows.picture import Picture
 from slurmtui.rows.pipeline_builder import PipelineBuilder
-from slurmtui.rows.row import Row, merged_in, rows_of, summed_up
+from slurmtui.rows.row import Row, before_ended, merged_in, rows_of, summed_up
 from slurmtui.rows.saved_actions import SavedActions
+from slurmtui.rows.stuck import find_stuck
 from slurmtui.rows.successors import Successors, Works
 from slurmtui.rows.suspects import find_suspects
 from slurmtui.store.guards import is_guard_job
@@ -83,6 +84,7 @@ class RowBuilder:
             wanted=frozenset(wanted),
             pipelines=self._pipelines.pipelines,
             skipped=self._pipelines.skipped,
+            stuck=find_stuck([job for row in before_ended(rows) for job in row.jobs if job.in_queue], self.uid),
             uid=self.uid,
             troubled=[row for row in judged.values() if row.troubled],
             works=works,

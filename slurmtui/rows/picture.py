@@ -41,6 +41,7 @@ class Picture(NamedTuple):
     cluster: str = ""  # Its name, once that is known.
     pipelines: Pipelines = Pipelines()
     skipped: Mapping[Attempt, Skip] = {}
+    stuck: Mapping[Attempt, str] = {}  # Why each of these can never start, the later links of a broken chain too.
     runs: Mapping[Attempt, Run] = {}
     since: float = 0  # What ended before this is shown only while it needs its owner.
     flags_since: float = 0  # With a strict history, not even then if it ended before this.

@@ -131,6 +131,8 @@ def _why_pending(job: Job, row: Row, picture: Picture, now: float) -> Said:
     if job in row.flagged:
         errors = [rerun.error for rerun in picture.saved.reruns.get(job.base, ()) if rerun.error]
         return f"held: {errors[-1]}" if errors and why == "held" else why, "failed"
+    if job.attempt in picture.stuck:
+        return picture.stuck[job.attempt], "muted"
     is_rerun = job.restarts or picture.saved.original(job)
     if is_rerun and not why.endswith("again") and "U unpins" not in why:  # That hint needs the room.
         return f"rerun, {why}", "muted"

@@ -396,15 +396,34 @@ def test_a_parameter_that_was_set_in_the_script_holds_for_later_reruns(site):
     assert "script" not in [concern.kind for concern in plan.concerns]
 
 
-@pytest.mark.parametrize("is_edited", [False, True])
-def test_going_back_to_the_file_names_the_parameter_that_it_loses(site, is_edited):
-    again = with_a_parameter_set(site)
-    if is_edited:
-        (site.folder / "job.sh").write_text("#!/bin/bash\npython -u fit.py --bs 64 --epochs 5\n")
-    plan = site.plan(again, script=None if is_edited else "current")
-    assert plan.changes == ["bs 48 → 64"]
-    assert ("script" in [concern.kind for concern in plan.concerns]) == is_edited
-    assert plan.orders[0].submit.script_words == ("job.sh",)
+@pytest.mark.parametrize(
+    ("before", "edited", "runs"),
+    [
+        ("fit --bs 64 --lr 1", "fit --bs 64 --lr 2; echo done", "fit --bs 16 --lr 2; echo done"),
+        ("fit --bs 64 --lr 1", "fit --bs 100 --lr 1", "fit --bs 50 --lr 1"),
+        ("N=64; fit --bs $N", "date; N=64; fit --bs $N", "date; N=16; fit --bs $N"),
+        ("N=(8 64); fit --bs ${N[$i]}", "date; N=(8 64); fit --bs ${N[$i]}", "date; N=(2 16); fit --bs ${N[$i]}"),
+        ("N=(8 64); fit --bs ${N[$i]}", "N=(8 64 80); fit --bs ${N[$i]}", "N=(4 32 40); fit --bs ${N[$i]}"),
+    ],
+)
+def test_a_set_value_outlasts_an_edit_of_the_file_unless_that_changes_the_value(site, before, edited, runs):
+    halved, env = typed.parameters("bs/=2"), {"PATH": "/bin", "i": "0"}
+    again = int(site.rerun(site.failed(ANEW, script=before, env=env), parameters=halved).sent[0].id)
+    site.fail(again)
+    (site.folder / "job.sh").write_text(f"#!/bin/bash\n{edited}\n")
+    assert "script" in [concern.kind for concern in site.plan(again).concerns]
+    third = int(site.rerun(again, script="current", parameters=halved).sent[0].id)
+    site.fail(third)
+    plan = site.plan(third)
+    assert plan.orders[0].submit.stdin.decode() == f"#!/bin/bash\n{runs}\n"
+    assert "script" not in [concern.kind for concern in plan.concerns]
+
+
+def test_to_name_the_partition_that_it_ran_in_excuses_no_other_difference(site):
+    job = site.failed(ANEW)
+    [order] = site.plan(job, partition=site.jobs(job)[0].partition).orders
+    other = order.jobs[0]._replace(tres=order.jobs[0].tres._replace(cpus=order.jobs[0].tres.cpus + 1), node_list="")
+    assert [each.stops_it for each in differences(order.expected, other)] == [True]
 
 
 def test_the_form_shows_what_is_asked_for_and_sends_whatever_is_typed(site):

@@ -111,6 +111,12 @@ def marks(picture):
         ("job.sh: line 3: bwa: command not found\ndone\n", "!"),
         (steps(100) + "job.sh: line 4: ref.fa: No such file or directory\n", "!"),
         ("job.sh: line 3: ./solve: Permission denied\n", "!"),
+        (steps(100) + "cp: cannot stat 'best.pt': No such file or directory\n", "!"),
+        ("/var/spool/job1/slurm_script: 4: evalx: not found\ndone\n", "!"),
+        ("/var/spool/job1/slurm_script: 4: cannot create /nope/x: Directory nonexistent\n", "!"),
+        (steps(100) + "rm: cannot remove 'tmp': No such file or directory\n", "✓"),
+        ("cat: results/x.json: No such file or directory\n", "!"),
+        ("the checkpoint file was not found\n42\n", "✓"),
         ("job.sh: line 2: nvtop: command not found\n" + steps(100), "✓"),
         ("job.sh: line 2: module: command not found\n42\n", "✓"),
         (steps(50) + steps(100, loss="nan", first=51), "!"),
@@ -206,6 +212,29 @@ def test_the_log_tells_where_a_value_that_lost_its_quotes_ends(site, state):
     session = site.open()
     session.read_runs([job])
     assert Siblings(session.picture).parameters(job) == {"run-tag": "first try", "model": "vit"}
+
+
+def test_a_row_remarks_on_a_death_in_the_middle_of_a_loop(site):
+    site.add(steps(9) + DEATH + steps(100))
+    picture = site.read()
+    assert shown_why(picture.rows[0], picture, NOW)[0].startswith("went on after KeyError: 'lr'")
+
+
+@pytest.mark.parametrize(
+    ("script", "parameters"),
+    [
+        ("N=(8 '64'); fit --bs ${N[$SLURM_ARRAY_TASK_ID]}", {"bs": "64"}),
+        ('N=(8 64); bs=${N[SLURM_ARRAY_TASK_ID]}; fit --bs "$bs"', {"bs": "64"}),
+        ("N=(8); fit --bs ${N[$SLURM_ARRAY_TASK_ID]}", {}),
+        ("N=({1..4} 64); fit --bs ${N[$SLURM_ARRAY_TASK_ID]}", {}),
+        ("N=(8 64); N[1]=5; fit --bs ${N[$SLURM_ARRAY_TASK_ID]}", {}),
+        ("N=(8 64); fit --bs ${N[$SLURM_ARRAY_TASK_ID-1]}", {}),
+        ("N=(8 64); SLURM_ARRAY_TASK_ID=0; fit --bs ${N[$SLURM_ARRAY_TASK_ID]}", {}),
+    ],
+)
+def test_a_task_has_the_value_that_it_picks_from_a_list(script, parameters):
+    job = Job(1, 1, 0, "job", "FAILED", task_id=1, submit_line="sbatch job.sh")
+    assert work_parameters(reported_work(job)._replace(ran=f"#!/bin/bash\n{script}\n".encode()), job) == parameters
 
 
 def test_a_rerun_by_hand_that_died_too_is_not_ticked(site):

@@ -192,12 +192,14 @@ def test_an_array_and_its_reruns_are_compared_as_one_sweep(user):
     user.write("sweep.sh", f"#!/bin/sh\n{script}\n")
     array = int(user.slurmtui("sbatch", "--parsable", "--no-requeue", "-a", "1-3", "sweep.sh").stdout)
     user.wait_ended(array)
+    between = int(user.json("resubmit", array, "--yes")[0]["id"].partition("_")[0])
+    user.wait_ended(between)
     user.write("mended", "")
-    [rerun] = {each["id"].partition("_")[0] for each in user.json("resubmit", array, "--yes")}
-    user.wait_ended(int(rerun))
-    for named in (array, rerun):
+    last = int(user.json("resubmit", between, "--yes")[0]["id"].partition("_")[0])
+    user.wait_ended(last)
+    for named in (array, between, last):
         compared = [run["id"] for run in user.json("compare", named)["runs"]]
-        assert compared == [f"{array}_1", f"{rerun}_2", f"{array}_3", f"{array}_2"]
+        assert compared == [f"{array}_1", f"{last}_2", f"{array}_3", f"{array}_2", f"{between}_2"]
     assert len(user.json("compare", f"{array}_[1,3]")["runs"]) == 2
 
 

@@ -337,3 +337,21 @@ def test_a_job_that_was_moved_as_it_waited_is_copied_to_where_the_form_says(user
     until(lambda: runs(user) == 2)
     assert (user.work / "runs").read_text() == "batch\nbatch\n"
     assert [each["state"] for each in user.json("list")].count("CANCELLED") == 0
+
+
+@pytest.mark.releases
+def test_what_was_edited_with_e_holds_for_a_new_submission(user):
+    had = "$(squeue -hj $SLURM_JOB_ID -o '%P %l %m') $SLURM_CPUS_PER_TASK $SLURM_GPUS_ON_NODE"
+    user.write("job.sh", f"#!/bin/bash\n#SBATCH -p gpu -t 9 --mem=100 -c1 --gres=gpu:1\necho {had} >>runs\nfalse\n")
+    job = int(user.slurmtui("sbatch", "--parsable", "--hold", "--no-requeue", "job.sh").stdout)
+    screen = user.tmux("slurmtui")
+    screen.wait_for("held")
+    screen.keys("e")
+    screen.wait_for("▸Time")
+    screen.keys("4", "Tab", "300M", "Tab", "3", "Tab", "2", "Enter")
+    screen.wait_for("Edited 1 job")
+    user.run("scontrol", "release", job)
+    user.wait_ended(job)
+    user.slurmtui("resubmit", job)
+    until(lambda: runs(user) == 2)
+    assert (user.work / "runs").read_text() == "gpu 4:00 300M 3 2\n" * 2

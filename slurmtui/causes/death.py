@@ -2,18 +2,19 @@
 
 from slurmtui.causes.marks import Mark, Scan
 from slurmtui.causes.root import CHATTER, first_cause, root_of
-from slurmtui.causes.rule import FATAL, FIRM, HINT, ROOT, SETUP
+from slurmtui.causes.rule import FATAL, FIRM, HINT, ROOT, SETUP, compiled
 
 # What a script may still say, beyond reports and stack frames, after its program has died.
 _LAST_WORDS = 8
 _SIGN_OFFS = 4
 # These end a process from outside, and may have been meant.
 _NO_DEATH = ("none", "cancelled", "time-limit", "preempted")
+_FROM_A_TOOL = r"(?!(?:info|note|debug|hint):)[a-z/.][\w./-]*: "
 # No death is stated without one of these, so most logs need no closer reading.
 _DEATH_WORDS = (
     *(b"error", b"exception", b"fatal", b"abort", b"fail", b"halted", b"panic", b"exit", b"traceback", b"terminat"),
     *(b"segm", b"sig", b"illegal", b"dumped", b"corrupt", b"free", b"severe", b"not found", b"can't open", b"unbound"),
-    *(b"no such", b"denied", b"no space", b"quota"),
+    *(b"no such", b"denied", b"no space", b"quota", b"nonexistent"),
 )
 
 
@@ -34,7 +35,7 @@ def fatal_end(found: Scan) -> Mark | None:
 def certain_death(found: Scan) -> Mark | None:
     """The root of a death after which there is nothing but the script's and the site's last words."""
     last = _last_errors(found)
-    deaths = [mark for mark in last if mark.rule.grip == FATAL and not mark.in_child]
+    deaths = [mark for mark in last if _is_a_death(mark)]
     if not deaths or not _is_at_the_end(deaths[-1], found):
         return None
     best = root_of(found, failed=False)
@@ -47,9 +48,23 @@ def certain_death(found: Scan) -> Mark | None:
 
 def last_error(found: Scan) -> Mark | None:
     """An error of a known kind with only last words after it. It may have been a side step, so it is no death."""
-    known = [mark for mark in _last_errors(found) if mark.rule.rank == ROOT and mark.rule.grip >= FIRM]
-    errors = [mark for mark in known if mark.stated and mark.rule.cause not in _NO_DEATH]
+    errors = [mark for mark in _last_errors(found) if is_known_error(mark)]
     return first_cause(errors) if errors and _is_at_the_end(errors[-1], found) else None
+
+
+def earlier_death(found: Scan) -> Mark | None:
+    """Of a program after which the script went on, as a loop over runs does."""
+    return first_cause([mark for mark in found.marks if is_known_error(mark) and _is_a_death(mark)])
+
+
+def is_known_error(mark: Mark) -> bool:
+    """A program's own error or a tool's complaint, as in `cp: cannot stat`, but no remark in passing."""
+    is_meant = mark.form is not None or compiled(_FROM_A_TOOL).match(mark.text) is not None
+    return is_meant and mark.rule.rank == ROOT and mark.rule.cause not in _NO_DEATH
+
+
+def _is_a_death(mark: Mark) -> bool:
+    return mark.rule.grip == FATAL and not mark.in_child
 
 
 def _is_at_the_end(mark: Mark, found: Scan) -> bool:

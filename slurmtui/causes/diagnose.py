@@ -5,7 +5,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from slurmtui.causes.death import certain_death, death_before_time_limit, fatal_end, last_error, may_tell_of_death
+from slurmtui.causes.death import (
+    certain_death,
+    death_before_time_limit,
+    earlier_death,
+    fatal_end,
+    is_known_error,
+    last_error,
+    may_tell_of_death,
+)
 from slurmtui.causes.finding import AFTER, Finding
 from slurmtui.causes.marks import Mark, Scan
 from slurmtui.causes.message import message_of
@@ -40,6 +48,7 @@ class Ending(NamedTuple):
 
     death: Finding | None = None
     error: Finding | None = None
+    earlier_death: Finding | None = None  # Work followed it.
 
 
 class _Suspect(NamedTuple):
@@ -111,8 +120,10 @@ class Diagnoser:
                 if death.rule.rank < ROOT and log.size > GLANCE:
                     death = certain_death(self._tail(log, SEARCH)) or death
                 return Ending(death=_describe(death, log, path))
-            error = last_error(end)
-            return Ending(error=_describe(error, log, path) if error else None)
+            if error := last_error(end):
+                return Ending(error=_describe(error, log, path))
+            earlier = earlier_death(end)
+            return Ending(earlier_death=_describe(earlier, log, path) if earlier else None)
 
     def any_error(self, path: str) -> Finding | None:
         """The weightiest stated error near a log's end, whatever came after it. Raises Unreadable."""
@@ -120,7 +131,7 @@ class Diagnoser:
             marks = self._tail(log, GLANCE).marks
             # Slurm's verdicts in it are on earlier attempts.
             errors = [mark for mark in marks if mark.stated and mark.rule.rank >= VAGUE and mark.rule.rank != VERDICT]
-            mark = first_cause(errors)
+            mark = first_cause(errors or list(filter(is_known_error, marks)))
             return _describe(mark, log, path) if mark else None
 
     def worked_after(self, path: str, others: Sequence[str]) -> bool:

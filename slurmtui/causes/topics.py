@@ -197,7 +197,8 @@ TOPICS = (
          "enoent|file not found|unable to access jarfile|missinginput exception|missing input files|"
          "cannot change working directory|not a directory|unable to find file|path does not exist|"
          "file does not exist|no files found|directory does not exist|no files match|cannot find file|"
-         "could not find file|missingconfig exception|index file found|no file found|invalid path|nonexistent file"),
+         "could not find file|missingconfig exception|index file found|no file found|invalid path|nonexistent file|"
+         "directory nonexistent"),
     Rule("missing-file", ROOT, SOFT, "does not exist|doesn t exist|not found|cannot open|could not open|can t open|"
          "failed to open|unable to open|couldn t open|error opening|cannot find|can t find|could not find|"
          "couldn t find|unable to find|could not be opened|could not be found|could not create output",

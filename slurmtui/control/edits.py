@@ -1,7 +1,9 @@
 """Editing pending jobs."""
 
+import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from slurmtui.control.changes import apply, set_nodes
@@ -10,7 +12,8 @@ from slurmtui.model.ids import compact_ids
 from slurmtui.model.job import Job
 from slurmtui.model.units import megabytes, rounded_limit, slurm_time
 from slurmtui.session.session import Session
-from slurmtui.system.errors import BadInput
+from slurmtui.store.records import JobEdit, name_attempts
+from slurmtui.system.errors import BadInput, CannotSave
 
 
 class Edit(NamedTuple):
@@ -47,6 +50,7 @@ def edit(session: Session, jobs: Sequence[Job], wanted: Edit) -> str:
                 cluster.update(compact_ids(job for job in now if job.base == base), given | counts)
         elif given:
             cluster.update(compact_ids(now), given)
+        _remember(session, now, wanted)
         if wanted.throttle is not None:
             arrays = sorted({str(job.base) for job in now if job.in_array})
             cluster.update(arrays, {"ArrayTaskThrottle": str(wanted.throttle)})
@@ -55,6 +59,15 @@ def edit(session: Session, jobs: Sequence[Job], wanted: Edit) -> str:
 
     # Slurm does not print every field, so a refusal counts even when the rest reads back right.
     return apply(session, jobs, "edited", act, lambda job: _shows(job, wanted), lambda job: job.pending, strict=True)
+
+
+def _remember(session: Session, jobs: Sequence[Job], wanted: Edit) -> None:
+    """So that a rerun asks for the same. If that cannot be saved, the rerun's own check finds the difference."""
+    memory = megabytes(wanted.memory) if wanted.memory else None
+    record = JobEdit(name_attempts(jobs), wanted.time, memory, wanted.cpus, wanted.gpus, wanted.partition)
+    if record != JobEdit(record.of):
+        with suppress(CannotSave):
+            session.store.save("edits", {f"{jobs[0].base}@{os.urandom(4).hex()}": record})
 
 
 def _check_pins(session: Session, jobs: Sequence[Job], wanted: Edit) -> None:

@@ -114,14 +114,18 @@ class Comparison(NamedTuple):
 
 
 def whole_sweep(array: Row, picture: Picture) -> list[Job]:
-    """An array's tasks, with their originals and their latest reruns, unless that makes too many."""
+    """An array's tasks, with their originals and their reruns, unless that makes too many."""
     rows = [array]
     for rerun in picture.saved.reruns_behind(array.jobs[0]):
         original = picture.by_key.get(str(rerun.base))
         if original is None or not any(picture.saved.rerun_of(job) == rerun for job in original.jobs):
             break  # It was not read, or its id is another job's now.
         rows.insert(0, original)
-    jobs = [job for row in rows for job in row.jobs] + [row.latest(job) for row in rows for job in row.jobs]
+    latest = [row.latest(job) for row in rows for job in row.jobs]
+    for last in {job.base: job for job in latest}.values():
+        between = [rerun.base for rerun in picture.saved.reruns_behind(last) if rerun.base > array.jobs[0].base]
+        rows += [picture.by_key[str(base)] for base in reversed(between) if str(base) in picture.by_key]
+    jobs = [job for row in rows for job in row.jobs] + latest
     distinct = {job.attempt: job for job in jobs}
     return list(distinct.values() if len(distinct) <= MOST_RUNS else array.jobs)
 

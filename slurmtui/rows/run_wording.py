@@ -106,7 +106,7 @@ def task_why(job: Job, row: Row, picture: Picture, now: float, with_guard: bool 
     elif has_run_words and role != "warning" and run.last_error:
         text, role = f"{run.last_error} · {text}", "warning"
     elif has_run_words and role != "warning":  # Or it is near its time limit, or a step failed.
-        news = (run.remark, progress_words(run, now)) if job.running else (metric_words(run),)
+        news = (run.remark, progress_words(run, now)) if job.running else (run.remark, metric_words(run))
         if with_guard and job.running and any(news) and not has_lost_guard(row, picture):
             return " · ".join(filter(None, (*news, guard_words(row, picture), text))), role
         text = " · ".join(filter(None, (*news, text)))

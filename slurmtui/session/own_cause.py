@@ -54,10 +54,12 @@ def own_ending(diagnoser: Diagnoser, job: Job, found: Found) -> Ending:
     """The worst that one of a completed job's logs ends in, unless another shows the job working on after it."""
     files = {file.path: file for file in found.files if file.size and file.kind != "wrapper"}
     paths = [path for path in found.telling if path in files][:_MOST_ENDS_READ]
-    first_error = None
+    first_error = first_earlier = None
     for path in paths:
         with suppress(Unreadable):
-            death, error = diagnoser.ending(path)
+            death, error, earlier = diagnoser.ending(path)
+            if files[path].share == "own":
+                first_earlier = first_earlier or earlier or death
             last = death or error
             if last is None:
                 continue
@@ -68,4 +70,4 @@ def own_ending(diagnoser: Diagnoser, job: Job, found: Found) -> Ending:
             if death:
                 return Ending(death=with_node(job, death))
             first_error = first_error or error
-    return Ending(error=first_error)
+    return Ending(error=first_error, earlier_death=first_earlier)

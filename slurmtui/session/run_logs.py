@@ -132,8 +132,9 @@ class RunLogs:
             return run, None
         if progress.bad_loss:
             run = run._replace(warnings=(("nan", nan_words(progress.bad_loss)),))
-        death, error = self._logs.ending(job, found)
-        return run._replace(last_error=error.summary if error else ""), death
+        death, error, earlier = self._logs.ending(job, found)
+        remark = f"went on after {earlier.summary}" if earlier and not (death or error) else ""
+        return run._replace(last_error=error.summary if error else "", remark=remark), death
 
     def curve(self, job: Job, metric: str) -> Curve:
         """From the log that has the most of it."""

@@ -97,7 +97,8 @@ def _expire_actions(store: Store, before: float, spared: set[int]) -> None:
     in_use = {("launches", str(number)) for key, number in launched.items() if base_of(key) in spared}
     in_use |= {("launched", key) for key in launched if base_of(key) in spared}
     in_use |= {("reruns", key) for key, rerun in reruns.items() if spared & {rerun.id, *map(base_of, rerun.of)}}
-    in_use |= {("dismissals", key) for key in store.actions.table("dismissals") if base_of(key) in spared}
+    for table in ("dismissals", "edits"):
+        in_use |= {(table, key) for key in store.actions.table(table) if base_of(key) in spared}
     store.actions.expire(before, lambda table, key: table in _LASTING_TABLES or (table, key) in in_use)
     for key in launches.keys() - store.actions.table("launches").keys():
         # These wrapper logs are slurmtui's own copies, inside its own folder.

@@ -97,6 +97,17 @@ class Dismissal(NamedTuple):
     likeness: str = ""  # Also covers the array's later tasks that fail this way.
 
 
+class JobEdit(NamedTuple):
+    """What was changed while some jobs waited."""
+
+    of: Mapping[str, str]
+    time: int | None = None
+    memory: int | None = None  # Megabytes for each node.
+    cpus: int | None = None
+    gpus: int | None = None
+    partition: str | None = None
+
+
 # holding: sent, or about to be. releasing: set up and read back. dropped: it never showed up.
 Stage = Literal["holding", "releasing", "done", "dropped"]
 

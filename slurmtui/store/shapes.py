@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from slurmtui.model.indices import Indices
 from slurmtui.store.guards import Guard, Healing
-from slurmtui.store.records import Dismissal, Launch, NamedPin, PinRun, Rerun, SavedCause, Sighting, Submission
+from slurmtui.store.records import Dismissal, JobEdit, Launch, NamedPin, PinRun, Rerun, SavedCause, Sighting, Submission
 from slurmtui.system.errors import BadInput
 
 _LARGEST = 1e11  # Every number is an id, a count or a time, and a larger time has no date.
@@ -19,6 +19,7 @@ _TABLES: dict[str, tuple[re.Pattern[str], Any]] = {
     "submissions": (_ATTEMPT, Submission),
     "scripts": (_ATTEMPT, str),
     "dismissals": (_OF_A_JOB, Dismissal),
+    "edits": (_OF_A_JOB, JobEdit),
     "deaths": (_OF_A_JOB, int),
     "flagged": (_OF_A_JOB, int),
     "witnesses": (_OF_A_JOB, Sequence[int]),
@@ -44,7 +45,7 @@ def is_entry(table: str, key: str, entry: Any) -> bool:
     value = entry[1]
     if not keys.fullmatch(key) or not (value is None or fits(value, kind)):
         return False
-    named = {"dismissals": "attempts", "reruns": "of", "healings": "of"}.get(table)
+    named = {"dismissals": "attempts", "edits": "of", "reruns": "of", "healings": "of"}.get(table)
     return value is None or named is None or bool(value[named] and _names_attempts(value[named]))
 
 

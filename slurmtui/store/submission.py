@@ -1,6 +1,6 @@
 """The record of a submission. It lies apart from the others, which `sbatch` need not load."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -16,4 +16,4 @@ class Submission(NamedTuple):
     umask: int | None = None
     time_is_exact: bool = True  # False when the key holds our own clock, since Slurm was not asked.
     is_copy: bool = False  # Made by `resubmit --copy`, so it clears no other job's flag.
-    made_from: int | None = None  # The checksum of the file, if the script is that file with other parameters.
+    set_values: Mapping[str, int] = {}  # What a rerun set in its copy of the file: see work/set_values.py.

@@ -20,6 +20,7 @@ from slurmtui.work.record import Doubt, Work
 from slurmtui.work.saving import as_submitted
 from slurmtui.work.script_file import ScriptFile, look_at_script, speaks_against
 from slurmtui.work.script_secrets import is_saved_copy_of
+from slurmtui.work.set_values import with_set_values
 
 _FOLDER_UNKNOWN = "may not be the one that ran, as its folder is not known"
 
@@ -31,7 +32,7 @@ def recorded_work(record: Submission, script: bytes | None, environment: Mapping
         script_path=record.script_path,
         arguments=tuple(record.arguments),
         ran=script,
-        made_from=record.made_from,
+        set_values=record.set_values,
         environment=environment,
         umask=record.umask,
         recorded=True,
@@ -77,8 +78,11 @@ class WorkReader:
     def _with_file(self, work: Work, job: Job, submitted: int) -> Work:
         file = self._file(os.path.join(work.folder, work.script_path or ""))
         work = work._replace(current=file.text)
-        if work.ran and file.text and is_saved_copy_of(work.ran, file.text):
-            return work._replace(ran=file.text)
+        if work.ran and file.text and work.set_values:
+            work = work._replace(current_as_set=with_set_values(file.text, work.ran, work.set_values))
+        today = work.current_as_set or file.text
+        if work.ran and today and is_saved_copy_of(work.ran, today):
+            return work._replace(ran=today)
         if file.text is None or work.ran is not None:
             return work
         changed = work.changed or speaks_against(file, work, job, submitted)

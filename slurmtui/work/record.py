@@ -26,7 +26,8 @@ class Work(NamedTuple):
     arguments: tuple[str, ...] = ()
     ran: bytes | None = None  # The script as it ran.
     current: bytes | None = None  # The file as it is now.
-    made_from: int | None = None  # The checksum of the file, if `ran` is that file with other parameters.
+    set_values: Mapping[str, int] = {}  # What a rerun set in its copy of the file.
+    current_as_set: bytes | None = None  # The file with those values.
     changed: str = ""  # What speaks against the file being the one that ran.
     written_at_submit: bool = False  # In the same second, so its times cannot tell which came first.
     environment: Mapping[str, str | None] | None = None  # A secret that was recorded by name has None.
@@ -60,14 +61,13 @@ class Work(NamedTuple):
     @property
     def edited(self) -> bool:
         """Whether the file has, or may have, changed since the script that ran was taken from it."""
-        if self.current is None or self.ran == self.current:
+        if self.current is None:
             return False
-        return bool(self.changed) if self.ran is None else self.made_from != checksum(self.current)
+        return bool(self.changed) if self.ran is None else self.ran != self.script_to_run()
 
     def script_to_run(self, choice: str | None = None) -> bytes | None:
-        """The original or the current one. With no choice, the file counts only if it has been edited."""
-        takes_file = choice == "current" or (choice is None and self.edited)
-        return (self.current or self.ran) if takes_file else self.script
+        """The file as it is now, unless the original is chosen."""
+        return self.script if choice == "original" else self.current_as_set or self.current or self.ran
 
     @property
     def full_path(self) -> str:
@@ -142,12 +142,6 @@ class Work(NamedTuple):
         exported = self.exported
         inherited = (name for name in self.reads if "ALL" in exported or name in exported)
         return sorted(name for name in inherited if exported.get(name) is None)
-
-
-def checksum(script: bytes) -> int:
-    import zlib  # The recording sbatch has no use for it.
-
-    return zlib.crc32(script)
 
 
 def with_values(variables: Mapping[str, str | None] | None) -> dict[str, str]:

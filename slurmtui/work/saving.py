@@ -57,7 +57,7 @@ class SecretFree:
             script=None if self._script is None else store.save_blob(self._script),
             environment=None if work.environment is None else store.save_environment(work.environment),
             umask=work.umask,
-            made_from=work.made_from,
+            set_values=work.set_values,
         )
 
 

@@ -10,6 +10,7 @@ from slurmtui.rerun.plan.remarks import Remarks
 from slurmtui.rerun.plan.task_count import stated_tasks
 from slurmtui.rerun.request.facts import Choices, Facts, Source
 from slurmtui.rerun.request.lineage import Lineage
+from slurmtui.rerun.request.own_edits import edited_to
 from slurmtui.rerun.request.steps import Expected
 from slurmtui.sbatch.options import Option, value_of
 from slurmtui.sbatch.script import directives
@@ -18,6 +19,7 @@ from slurmtui.system.text import minutes, size
 from slurmtui.work.record import Work
 
 OTHER_MEMORY = ("mem-per-cpu", "mem-per-gpu")
+GPU_OPTIONS = ("gres", "gpus", "gpus-per-node", "gpus-per-task")
 
 
 def asking_alike(source: Source, jobs: Sequence[Job], facts: Facts) -> list[Source]:
@@ -37,21 +39,30 @@ def asking_alike(source: Source, jobs: Sequence[Job], facts: Facts) -> list[Sour
             job.requested or usual.requested,
             requeued.get("MinMemoryNode"),
             requeued.get("Partition"),
+            edited_to(source.edits, source.row, job)[1:] if source.edits else None,
         )
         parts[request].append(job)
     return [source._replace(jobs=tuple(part)) for part in parts.values()]
 
 
 def with_earlier_choices(source: Source, script: bytes, choices: Choices, facts: Facts) -> Choices:
-    """What the user changed for an earlier requeue still holds, unless they have edited that option since."""
-    fields = Lineage(facts.picture).set_by_requeues(source.jobs[0])
+    """What the user changed for a requeue, or while it waited, holds unless they have edited that option since."""
+    job = source.jobs[0]
+    fields, edit = Lineage(facts.picture).set_by_requeues(job), edited_to(source.edits, source.row, job)
+    time = edit.time or int(parse_duration(fields.get("TimeLimit", "0")))
+    memory = edit.memory or int(fields.get("MinMemoryNode", "0"))
+    partition = edit.partition or fields.get("Partition")
     edited = _edited_options(source.work, script, choices)
-    if "TimeLimit" in fields and not choices.time and "time" not in edited:
-        choices = choices._replace(time=int(parse_duration(fields["TimeLimit"])))
-    if "MinMemoryNode" in fields and not choices.memory and edited.isdisjoint({"mem", *OTHER_MEMORY}):
-        choices = choices._replace(memory=int(fields["MinMemoryNode"]) * MEGABYTE)
-    if "Partition" in fields and not choices.partition and "partition" not in edited:
-        choices = choices._replace(partition=fields["Partition"])
+    if time and not choices.time and "time" not in edited:
+        choices = choices._replace(time=time)
+    if memory and not choices.memory and edited.isdisjoint({"mem", *OTHER_MEMORY}):
+        choices = choices._replace(memory=memory * MEGABYTE)
+    if partition and not choices.partition and "partition" not in edited:
+        choices = choices._replace(partition=partition)
+    if edit.cpus and not choices.cpus and "cpus-per-task" not in edited:
+        choices = choices._replace(cpus=edit.cpus)
+    if choices.gpus is None and edited.isdisjoint(GPU_OPTIONS):
+        choices = choices._replace(gpus=edit.gpus)
     return choices
 
 
@@ -83,7 +94,8 @@ def expected_of_submission(source: Source, script: bytes, choices: Choices, fact
     if edited or any(name.startswith("SBATCH_") for name in choices.variables):
         return expected  # Nearly any option can bring other defaults with it.
 
-    chosen = list(expected.chosen)
+    # To name the partition that it ran in brings no other defaults.
+    chosen = [name for name in expected.chosen if name != "partition" or choices.partition != job.partition]
     if not choices.time and not value_of(stated, "time-min") and _is_time_as_stated(job, stated, say):
         expected = expected._replace(time_limit=job.time_limit)
     if not choices.memory and not _is_memory_as_stated(job, stated, say):

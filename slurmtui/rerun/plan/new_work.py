@@ -8,7 +8,7 @@ from contextlib import suppress
 from slurmtui.model.job import Job
 from slurmtui.model.units import parse_duration, rounded_limit, slurm_size, slurm_time
 from slurmtui.rerun.plan.array_shape import first_array_id, original_spec
-from slurmtui.rerun.plan.last_request import OTHER_MEMORY, with_earlier_choices
+from slurmtui.rerun.plan.last_request import GPU_OPTIONS, OTHER_MEMORY, with_earlier_choices
 from slurmtui.rerun.plan.parameters import Inputs, with_changes
 from slurmtui.rerun.plan.remarks import Remarks
 from slurmtui.rerun.request.facts import Choices, Facts, Source
@@ -20,10 +20,10 @@ from slurmtui.system.text import listed
 from slurmtui.work import environment
 from slurmtui.work.ambient import without_ambient
 from slurmtui.work.parameters import are_plain_pairs, work_parameters
-from slurmtui.work.record import Work, checksum
+from slurmtui.work.record import Work
+from slurmtui.work.set_values import SetValues, not_edited, set_between
 from slurmtui.work.variables import only_passes_arguments_on
 
-GPU_OPTIONS = ("gres", "gpus", "gpus-per-node", "gpus-per-task")
 _SET_BY_RERUNS = ("time", "mem", "cpus-per-task", "partition", "nodes", *GPU_OPTIONS)
 _GPU_COUNT = re.compile(r"(\bgpu(?::(?![0-9]+(?:,|$))[^:,]+)?)(?::([0-9]+))?(?=,|$)")  # A type may be 3090.
 
@@ -59,9 +59,7 @@ def new_request(source: Source, choices: Choices, facts: Facts, say: Remarks) ->
         inputs = Inputs(script, arguments, {})
     options = _yielding_to_the_edit(source, script, choices, facts, say)
     options = _options(source, options, script, with_earlier_choices(source, script, choices, facts))
-    made_from = work.made_from if script == work.ran else None
-    if made_from is None and work.script_path and inputs.script != script:
-        made_from = checksum(script)
+    set_values = _set_values(work, script, inputs.script)
     script, arguments = inputs.script, inputs.arguments
     if arguments and work.script_path is None and wrapped_command(script) is not None:
         say.block("A --wrap job takes no arguments. Give its whole command with --wrap.")
@@ -73,11 +71,21 @@ def new_request(source: Source, choices: Choices, facts: Facts, say: Remarks) ->
         options=tuple(options),
         arguments=arguments,
         ran=script,
-        made_from=made_from,
+        set_values=set_values,
         environment={**dict.fromkeys(environment.secret_names(work.environment)), **variables},
         secrets=_secrets(work, words, known, say),
         is_copy=work.is_copy or facts.copying,
     )
+
+
+def _set_values(work: Work, script: bytes, changed: bytes) -> SetValues:
+    """All that this rerun and the earlier ones have set in the script."""
+    if not work.script_path:
+        return {}
+    earlier = work.set_values
+    if earlier and work.current and script != work.ran:
+        earlier = not_edited(earlier, work.current)
+    return {**set_between(script, changed), **earlier} if changed != script else earlier
 
 
 def _new_command(choices: Choices) -> str | None:
@@ -151,13 +159,14 @@ def _choose_script(source: Source, choices: Choices, say: Remarks) -> bytes | No
     if choices.script == "original" and work.ran is None and work.changed:
         say.block(f"{name} {work.changed}, and no copy of the original was kept.")
     _describe_script(work, name, choices, say)
+    if work.current_as_set not in (None, work.current):
+        say.note(f"The values that an earlier rerun set in its copy of {name} are kept.")
     if work.ran and script != work.ran:
         _note_other_parameters(work, script, job, say)
     return script
 
 
 def _note_other_parameters(work: Work, script: bytes, job: Job, say: Remarks) -> None:
-    """The file has none of the values that an earlier rerun set in its copy."""
     had, has = work_parameters(work, job), work_parameters(work._replace(ran=script), job)
     for name in had:
         if name in has:
@@ -176,8 +185,6 @@ def _describe_script(work: Work, name: str, choices: Choices, say: Remarks) -> N
         say.note(f"Runs {name} as it is now{', edited' if work.ran else ''}.")
     elif work.ran is None:
         say.note(f"Runs {name} as it is now; nothing shows that it has changed.")
-    elif work.made_from is not None and choices.script != "current" and not work.edited:
-        say.note(f"Runs the copy of {name} in which an earlier rerun set parameters.")
     elif work.script_path and work.current is None:
         say.note(f"{name} is gone or no longer a script, so the copy of it that ran is sent.")
 
@@ -223,7 +230,7 @@ def _options(source: Source, options: list[Option], script: bytes, choices: Choi
         counted = _GPU_COUNT.sub(rf"\1:{choices.gpus}", value)
         changes[option.name] = counted if option.name == "gres" else re.sub("[0-9]+$", str(choices.gpus), value)
     # A copy on stdin would be named after sbatch, and the job may have been renamed.
-    renamed_in_edit = work.edited and script == work.current and value_of(directives(script), "job-name")
+    renamed_in_edit = work.edited and script != work.ran and value_of(directives(script), "job-name")
     if not renamed_in_edit and (choices.options in (None, work.options) or not value_of(in_force, "job-name")):
         changes["job-name"] = job.name
     for name, changed in changes.items():

@@ -25,7 +25,9 @@ def differences(expected: Expected, job: Job) -> list[Difference]:
         found.append(Difference(f"it had {expected.tasks} tasks, and Slurm now gives it {tasks}"))
     if expected.sizes:
         # Another partition has other defaults.
-        found += [Difference(text, "partition" not in expected.chosen) for text in _of_size(expected, job)]
+        stops_it = "partition" not in expected.chosen
+        for text, option in _of_size(expected, job):
+            found.append(Difference(f"{text}; choose with {option}" if stops_it else text, stops_it))
     return found
 
 
@@ -65,7 +67,8 @@ def other_partition(expected: Expected, partition: str) -> Difference | None:
     return Difference(f"Slurm put it in partition {partition}, not {expected.partition}", False)
 
 
-def _of_size(expected: Expected, job: Job) -> list[str]:
+def _of_size(expected: Expected, job: Job) -> list[tuple[str, str]]:
+    """Each difference, with the option that settles it."""
     chosen, asked = set(expected.chosen), expected.sizes[0]
     if any(getattr(job.tres, name) < getattr(asked, name) for name in chosen & {"cpus", "gpus"}):
         return []  # The rest may shrink along with it.
@@ -78,9 +81,9 @@ def _of_size(expected: Expected, job: Job) -> list[str]:
         if not is_open and not any(_matches(name, had, job.tres, may_grow) for had in expected.sizes):
             had, has = (getattr(each, name) for each in (asked, job.tres))
             amounts = (slurm_size(had), slurm_size(has)) if name == "memory" else (had, has)
-            found.append(f"it ran with {amounts[0]} {words} in all, and it asks for {amounts[1]}; choose with {option}")
+            found.append((f"it ran with {amounts[0]} {words} in all, and it asks for {amounts[1]}", option))
     if "nodes" not in chosen and job.tres.nodes < min(each.nodes for each in expected.sizes):
-        found.append(f"it ran on {asked.nodes} nodes, and it asks for {job.tres.nodes}; choose with --options")
+        found.append((f"it ran on {asked.nodes} nodes, and it asks for {job.tres.nodes}", "--options"))
     return found
 
 

@@ -115,7 +115,7 @@ def _check_node(name: str, partition: str, picture: Picture, say: Remarks) -> No
     elif node is None:
         say.note(f"sinfo does not list {name}: it is powered down, or no longer in the cluster.")
     elif partition and not node.is_in(partition):
-        say.block(f"{name} is not in partition {partition}. Choose any or other nodes.")
+        say.block(f"{name} is not in partition {partition}. Choose any or other nodes, with --nodes.")
     elif not node.in_service:
         reason = f' ("{node.reason}")' if node.reason else ""
         say.ask("node", f"{name} is {node.state}{reason}: the rerun waits until it is back.")

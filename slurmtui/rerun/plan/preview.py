@@ -59,10 +59,10 @@ def _edits_of_nodes(order: Order, base: str) -> Iterator[str]:
 
 
 def script_diff(source: Source) -> list[str]:
-    work = source.work
-    if not (work.edited and work.ran and work.current):
+    work, edited = source.work, source.work.script_to_run()
+    if not (work.edited and work.ran and edited):
         return []
-    ran, current = (os.fsdecode(script).splitlines() for script in (work.ran, work.current))
+    ran, current = (os.fsdecode(script).splitlines() for script in (work.ran, edited))
     return list(map(redact, difflib.unified_diff(ran, current, "as it ran", "as it is now", lineterm="", n=1)))
 
 

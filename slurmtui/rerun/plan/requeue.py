@@ -13,7 +13,6 @@ from slurmtui.rerun.plan.task_count import has_fixed_count, is_spoilt_by_edits, 
 from slurmtui.rerun.request.facts import Choices, Facts, Source
 from slurmtui.rerun.request.refused_edits import would_be_refused
 from slurmtui.sbatch.options import value_of
-from slurmtui.work.record import Work
 
 
 def can_requeue(job: Job) -> bool:
@@ -28,7 +27,8 @@ def requeue_can_give(source: Source, choices: Choices, facts: Facts) -> bool:
     if facts.copying or would_be_refused(facts.refused_edits, source.jobs[0].name, with_count):
         return False
     return (
-        _is_same_script(work, choices)
+        (choices.script == "original" or not work.edited)
+        and not choices.wrap
         and choices.options in (None, work.options)
         and choices.arguments in (None, work.arguments)
         and choices.cpus is None
@@ -39,14 +39,6 @@ def requeue_can_give(source: Source, choices: Choices, facts: Facts) -> bool:
         # That one stays in the job's environment, where srun would find two kinds of memory and refuse.
         and not (choices.memory and value_of(work.all_options, "mem-per-gpu"))
     )
-
-
-def _is_same_script(work: Work, choices: Choices) -> bool:
-    if choices.wrap:
-        return False
-    if work.ran is None:
-        return choices.script == "original" or not work.edited
-    return work.script_to_run(choices.script) == work.ran
 
 
 def _needs_count(source: Source, jobs: Sequence[Job]) -> bool:

@@ -12,6 +12,7 @@ from slurmtui.rows.picture import Picture
 from slurmtui.rows.row import Row
 from slurmtui.sbatch.options import Option
 from slurmtui.settings.values import Settings
+from slurmtui.store.records import JobEdit
 from slurmtui.work.record import Work
 
 
@@ -48,6 +49,7 @@ class Source(NamedTuple):
     earlier_reruns: frozenset[str] = frozenset()
     changed_inputs: tuple[str, ...] = ()
     missing_folder: str = ""  # Of its log.
+    edits: Sequence[JobEdit] = ()  # Made with slurmtui while it waited, oldest first.
     limits: Limits = Limits()  # Of the QOS that it ran in.
     is_downstream: bool = False  # It was cancelled because of a job that is to run again.
     after: Dependency = Dependency()  # What its rerun waits for, by the old ids.

@@ -15,6 +15,7 @@ from slurmtui.model.site import Limits, Partition, Reservation
 from slurmtui.rerun.request.downstream import is_left_undone
 from slurmtui.rerun.request.facts import Facts, Source
 from slurmtui.rerun.request.lineage import Lineage
+from slurmtui.rerun.request.own_edits import edits_by_base
 from slurmtui.rerun.request.refused_edits import refused_edits
 from slurmtui.rows.arrange import among
 from slurmtui.rows.picture import Picture
@@ -88,11 +89,13 @@ def gather(
     limits = Future(lambda: _qos_limits(cluster, {jobs[0].qos for jobs in chosen.values()}))
     places = Future(lambda: _places(session))
     _read_causes(session, picture, chosen)
+    edits = edits_by_base(session.store)
     sources = []
     for key, work in works.result().items():
         jobs = tuple(chosen[key])
         source = _source(session, picture.by_key[key], jobs, work, frozenset(reruns.get(jobs[0].base, ())))
-        sources.append(source._replace(limits=limits.result().get(jobs[0].qos, Limits())))
+        own_limits = limits.result().get(jobs[0].qos, Limits())
+        sources.append(source._replace(limits=own_limits, edits=edits.get(jobs[0].base, ())))
     partitions, reservations = places.result()
     return facts._replace(
         picture=session.picture,

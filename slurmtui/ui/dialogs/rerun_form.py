@@ -25,7 +25,14 @@ _BELOW = {"note": ("· ", "muted"), "command": ("$ ", "text"), "added": ("", "ru
 _MOST_REMARKS = 5
 _MOST_COMPARED = 50
 _AS_IT_WAS = "as it was"
-_FIELD_FOR = {"time": "Time", "mem": "Mem/node", "cpus": "CPUs/task", "gpus": "GPUs", "partition": "Partition"}
+_FIELD_FOR = {
+    "time": "Time",
+    "mem": "Mem/node",
+    "cpus": "CPUs/task",
+    "gpus": "GPUs",
+    "partition": "Partition",
+    "nodes": "Nodes",
+}
 
 
 class RerunForm(Form):

@@ -44,6 +44,8 @@ def make_private() -> None:
 def add(homes: Path) -> tuple[str, int]:
     """Add a user with a group of its own, and return its name and id."""
     make_private()
+    if any(os.stat(f"/etc/{name}").st_dev == os.stat("/etc").st_dev for name in ("passwd", "group")):
+        raise RuntimeError("the host's accounts were changed, as by useradd, which took the tests' own lists away")
     uid = next(_uids)
     name = f"user{uid % 10_000}"
     with open("/etc/group", "a") as groups:

@@ -419,6 +419,13 @@ def test_a_set_value_outlasts_an_edit_of_the_file_unless_that_changes_the_value(
     assert "script" not in [concern.kind for concern in plan.concerns]
 
 
+def test_an_edit_is_summed_up_for_all_of_an_arrays_tasks(site):
+    script = "#SBATCH --mem={}\nN=({}); fit --lr {} --bs ${{N[$SLURM_ARRAY_TASK_ID]}}"
+    job = site.failed(ANEW, "-a0-1", script=script.format("1G", "64 512", 1))
+    (site.folder / "job.sh").write_text("#!/bin/bash\n" + script.format("2G", "32 1024", 2))
+    assert site.plan(job).changes == ["lr 1 → 2", "N (64, 512) → (32, 1024)", "--mem 1G → 2G"]
+
+
 def test_to_name_the_partition_that_it_ran_in_excuses_no_other_difference(site):
     job = site.failed(ANEW)
     [order] = site.plan(job, partition=site.jobs(job)[0].partition).orders

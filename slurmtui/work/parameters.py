@@ -14,9 +14,7 @@ from slurmtui.work.named_values import (
     OPTION,
     SET_UP,
     keeps_its_arguments,
-    list_items,
     named_values,
-    times_set,
     written_values,
 )
 from slurmtui.work.record import Work
@@ -25,8 +23,6 @@ from slurmtui.work.variables import own_variables
 
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|\d)|\{(\w+)(?::?-[^{}$]*)?\})")
 _VARIABLE_NAME = re.compile(r"\$\{?(\w+)")
-_BY_TASK = re.compile(r"\$\{\w+\[\$?\{?SLURM_ARRAY_TASK_ID\}?\]\}")
-_PLAIN_ITEM = re.compile(r"[\w@%+=:,./ -]+")  # The shell makes one item of it.
 _LONGEST_VALUE = 500
 
 
@@ -88,25 +84,10 @@ def _script_values(script: bytes, work: Work, job: Job) -> Iterator[tuple[str, s
         filled = _filled_in(written, known)
         if filled is not None and name not in work.overridden:
             yield name, filled
-    if job.task_id is not None:
-        for name, items in _lists_by_task(script).items():
-            if job.task_id < len(items) and name not in work.overridden:
-                yield name, items[job.task_id]
+    if job.task_id is not None and b"[" in script:
+        from slurmtui.work.sweeps import picked_by_task
 
-
-@lru_cache(maxsize=64)
-def _lists_by_task(script: bytes) -> dict[str, list[str]]:
-    """Each task's value, for the names that are given once, as in `--bs ${SIZES[$SLURM_ARRAY_TASK_ID]}`."""
-    if b"bash" not in script.partition(b"\n")[0] or times_set(script)["SLURM_ARRAY_TASK_ID"]:  # zsh counts from 1.
-        return {}
-    written = [each for each in written_values(script) if each.variable != each.name]
-    uses, lists = Counter(each.name for each in written), {}
-    for place in written:
-        if uses[place.name] == 1 and _BY_TASK.fullmatch(place.value) and one_always_runs([place.branch]):
-            items = [item.value for item in list_items(script, place.picked_from)]
-            if all(map(_PLAIN_ITEM.fullmatch, items)):
-                lists[place.name] = items
-    return lists
+        yield from (pair for pair in picked_by_task(script, job.task_id).items() if pair[0] not in work.overridden)
 
 
 def other_variables(work: Work) -> dict[str, str]:

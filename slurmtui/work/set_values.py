@@ -5,7 +5,8 @@ import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 
-from slurmtui.work.named_values import Written, list_items, written_values
+from slurmtui.work.named_values import Written, written_values
+from slurmtui.work.sweeps import picked_lists
 
 # By name, a checksum of what the file had. That tells a later edit of the value, and stores no secret.
 SetValues = Mapping[str, int]
@@ -38,11 +39,10 @@ def with_set_values(file: bytes, ran: bytes, set_values: SetValues) -> bytes:
 
 def _places(script: bytes) -> dict[str, list[Written]]:
     places = defaultdict(list)
-    written = written_values(script)
-    for place in written:
+    for place in written_values(script):
         places[place.name].append(place)
-    for name in {place.picked_from for place in written if place.picked_from}:
-        places[f"{name}[]"] = list_items(script, name)
+    for name, items in picked_lists(script).items():
+        places[f"{name}[]"] = items
     return places
 
 

@@ -19,9 +19,10 @@ from slurmtui.system.errors import BadInput
 from slurmtui.system.text import listed
 from slurmtui.work import environment
 from slurmtui.work.ambient import without_ambient
-from slurmtui.work.parameters import are_plain_pairs, work_parameters
+from slurmtui.work.parameters import are_plain_pairs, fit_to_show, work_parameters
 from slurmtui.work.record import Work
 from slurmtui.work.set_values import SetValues, not_edited, set_between
+from slurmtui.work.sweeps import picked_lists
 from slurmtui.work.variables import only_passes_arguments_on
 
 _SET_BY_RERUNS = ("time", "mem", "cpus-per-task", "partition", "nodes", *GPU_OPTIONS)
@@ -162,21 +163,29 @@ def _choose_script(source: Source, choices: Choices, say: Remarks) -> bytes | No
     if work.current_as_set not in (None, work.current):
         say.note(f"The values that an earlier rerun set in its copy of {name} are kept.")
     if work.ran and script != work.ran:
-        _note_other_parameters(work, script, job, say)
+        _note_edits(work, script, job, say)
     return script
 
 
-def _note_other_parameters(work: Work, script: bytes, job: Job, say: Remarks) -> None:
-    had, has = work_parameters(work, job), work_parameters(work._replace(ran=script), job)
+def _note_edits(work: Work, script: bytes, job: Job, say: Remarks) -> None:
+    had, has = _in_brief(work, job), _in_brief(work._replace(ran=script), job)
     for name in had:
         if name in has:
             say.change(name, had[name], has[name])
 
 
+def _in_brief(work: Work, job: Job) -> dict[str, str]:
+    """The parameters that all its tasks share, the lists that they pick from, and its resources."""
+    lists = picked_lists(work.script or b"")
+    values = {name: f"({', '.join(item.value for item in items)})" for name, items in lists.items() if items}
+    values |= {f"--{name}": value for name in _SET_BY_RERUNS if (value := value_of(work.all_options, name))}
+    return work_parameters(work, job._replace(task_id=None)) | fit_to_show(values)
+
+
 def _describe_script(work: Work, name: str, choices: Choices, say: Remarks) -> None:
     if work.edited and choices.script is None:
         if work.ran:
-            say.ask("script", f"{name} has been edited since it ran. The edited script runs.")
+            say.ask("script", f"{name} has been edited since it ran. A rerun takes the edited script.")
         else:
             say.ask(
                 "script", f"The script that ran is not known: {work.full_path} {work.changed}. It runs as it is now."

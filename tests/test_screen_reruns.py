@@ -329,7 +329,7 @@ def test_a_job_that_was_moved_as_it_waited_is_copied_to_where_the_form_says(user
     shown = screen.wait_for(re.compile("Partition +parked"))
     assert "It ran in batch" in shown and "Exact" not in shown
     screen.keys("Enter")
-    screen.wait_for(re.compile(r"choose with\s+Partition"))
+    screen.wait_for(re.compile(r"choose\s+with\s+Partition"))
     screen.keys("BTab")
     screen.type("batch")
     screen.wait_for(re.compile("▸Partition +batch"))

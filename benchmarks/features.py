@@ -97,11 +97,22 @@ def one_visit(ours, env):
 def keys_while_loading(ours, env, history):
     terminal, presses = Terminal(ours, env), []
     until(terminal, b"trn-")
+    terminal.read_for(0.02)  # Or the rest of the first frame would pass for the first key's answer.
     while time.monotonic() < terminal.started + 1.6 * history:
         presses.append(time.monotonic())
         press(terminal, UP if len(presses) % 2 == 0 else DOWN, 0.15)
     terminal.close()
     return key_latencies(terminal.chunks, presses)
+
+
+def floors_keys_beside_sacct(floor, env, history):
+    """The lab's database shares the cores, so it slows any program's keys."""
+    with subprocess.Popen(HISTORY, stdout=subprocess.DEVNULL):
+        return keys_while_loading(floor, env, history)
+
+
+def p95(waits):
+    return statistics.quantiles(waits, n=20, method="inclusive")[-1]
 
 
 def cpu_for_a_poll(ours, env, history):
@@ -118,19 +129,20 @@ def cpu_for_a_poll(ours, env, history):
 
 
 def time_screen(ours, env, runs):
-    floor, history = (
-        first_paint(f"{Path(ours).with_name('python')} {HERE / 'floor.py'}")[0],
-        seconds(*HISTORY, runs=runs),
-    )
+    bare_app = f"{Path(ours).with_name('python')} {HERE / 'floor.py'}"
+    floor, history = first_paint(bare_app)[0], seconds(*HISTORY, runs=runs)
     visits, peaks = zip(*(one_visit(ours, env) for _ in range(runs)), strict=True)
     beside = dict.fromkeys(("first job on screen", "failures flagged"), ("the floor", floor))
     beside["whole history on screen"] = "sacct", history
     for what in visits[0]:
         report(what, statistics.median(times[what] for times in visits), *beside.get(what, ()))
     report("a poll with no change, CPU", cpu_for_a_poll(ours, env, history))
-    waits = [wait for _ in range(runs) for wait in keys_while_loading(ours, env, history)]
+    waits, floors_waits = [], []
+    for _ in range(2 * runs):
+        waits += keys_while_loading(ours, env, history)
+        floors_waits += floors_keys_beside_sacct(bare_app, env, history)
     report("a key while the history loads, median", statistics.median(waits))
-    report("a key while the history loads, p95", statistics.quantiles(waits, n=20, method="inclusive")[-1])
+    report("a key while the history loads, p95", p95(waits), "the floor beside sacct", p95(floors_waits))
     print(f"{'peak memory':48}{statistics.median(peaks):8,.0f} MB")
 
 

@@ -47,6 +47,7 @@ PRIVATE = {
     "_driver": "app.App.__init__",
     "_timeout_time": "_parser.Parser.tick",
     "render_segments": "app.App._display",
+    "UPDATE_PERIOD": "screen.Screen._update_timer",
     "getincrementaldecoder": "drivers.linux_driver.LinuxDriver.run_input_thread",
     "XTermParser": "drivers.linux_driver.LinuxDriver.run_input_thread",
     "_sigcont_application": "drivers.linux_driver.LinuxDriver.__init__",
@@ -59,7 +60,7 @@ PRIVATE = {
 def test_textual_still_has_the_private_name(name):
     module, owner, method = PRIVATE[name].rsplit(".", 2)
     code = getattr(getattr(import_module(f"textual.{module}"), owner), method)
-    assert re.search(rf"(?<!def )\b{name}\b", inspect.getsource(code))
+    assert re.search(rf"(?<!def )\b{name}\b", inspect.getsource(getattr(code, "fget", code)))
 
 
 def test_every_private_name_is_watched_and_textual_is_pinned():

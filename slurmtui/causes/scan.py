@@ -11,6 +11,7 @@ from slurmtui.causes.reader import ErrorReader
 from slurmtui.causes.rule import CUSTOM, FATAL, Rule, shape
 from slurmtui.causes.statements import QUIET, Statement, classify
 from slurmtui.logs.files import Log
+from slurmtui.system.workers import let_keys_through
 
 _QUOTED_LINES = 200
 _MAY_QUOTE = (Kind.QUIET, Kind.SCRIPT)
@@ -34,6 +35,7 @@ def scan(log: Log, start: int, length: int, custom: CustomRules) -> Scan:
 
 def _statements(log: Log, start: int, length: int, custom: CustomRules) -> Iterator[tuple[int, bytes, Statement]]:
     data = log.read(start, length)
+    let_keys_through()
     cut = data.find(b"\n") + 1
     if start and cut < len(data) // 2:  # Part of a line would mislead, unless it is most of what there is.
         start, data = start + cut, data[cut:]

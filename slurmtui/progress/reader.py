@@ -11,6 +11,7 @@ from slurmtui.progress.losses import LossName
 from slurmtui.progress.metrics import MOST_METRICS
 from slurmtui.progress.parameters import RunLength
 from slurmtui.progress.repeats import Repeats
+from slurmtui.system.workers import let_keys_through
 
 _LONG_EVALUATION = 600
 _SHORT_CHORE = 10  # seconds, and three times that for a bar with a name
@@ -71,6 +72,7 @@ class Reader:
     def feed(self, lines: Iterable[bytes]) -> None:
         for raw in lines:
             self._take(read_line(raw, self._patterns))
+            let_keys_through()
 
     def share(self) -> Share:
         share = self._share_of_training()

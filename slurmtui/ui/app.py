@@ -79,7 +79,6 @@ class SlurmtuiApp(App[None]):
         self._take_picture()
         self.app_resume_signal.subscribe(self, self._resumed)
         self.set_interval(_CLOCK_TICK, ui.draw)
-        self.call_after_refresh(gc.collect)  # The logs are then read into the memory that start-up has done with.
         self.set_timer(_COLLECT_WITHIN, _start_collecting)
 
     def _resumed(self, _: object) -> None:

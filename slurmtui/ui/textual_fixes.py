@@ -5,6 +5,7 @@ from functools import partial
 
 from rich.color import ColorSystem
 from rich.console import COLOR_SYSTEMS, Console
+from textual import screen
 from textual._compositor import ChopsUpdate, LayoutUpdate
 from textual.drivers import linux_driver
 from textual.strip import Strip
@@ -12,6 +13,7 @@ from textual.strip import Strip
 from slurmtui.ui.key_reader import KeyReader
 from slurmtui.ui.painter import Painter
 
+_FRAME = 0.002  # After painting, Textual sleeps for up to two frames, and at its 60 a second a key would wait 33 ms.
 _painter = Painter()
 
 
@@ -23,6 +25,7 @@ def apply() -> None:
     setattr(LayoutUpdate, "render_segments", _paint_all)  # noqa: B010
     setattr(linux_driver.LinuxDriver, "_sigcont_application", _continued)  # noqa: B010
     setattr(linux_driver, "XTermParser", KeyReader)  # noqa: B010
+    setattr(screen, "UPDATE_PERIOD", _FRAME)  # noqa: B010
 
 
 def _continued(driver: linux_driver.LinuxDriver, *_: object) -> None:

@@ -33,19 +33,29 @@ class CauseReader:
         return self._queue.is_working
 
     def ask(self, jobs: Iterable[Job], first: bool = False) -> None:
+        self._ask_for_settled()
+        self._queue.add(self._due(jobs), first)
+
+    def ask_for_screen(self, jobs: Iterable[Job]) -> None:
+        self._ask_for_settled()
+        self._queue.add_for_screen(self._due(jobs))
+
+    def wait(self, jobs: Sequence[Job]) -> bool:
+        """Block until these have been read. Return False if a file system did not answer for some."""
+        return self._queue.wait(jobs)
+
+    def _ask_for_settled(self) -> None:
         now = self._clock()
         with self._lock:
             settled = [job for job in self._again.values() if (job.end or 0) + SETTLES_IN < now]
             for job in settled:
                 del self._again[job.attempt]
-            self._read_early = {attempt for attempt in self._read_early if attempt in self._findings}
-            due = list(filter(self._is_due, jobs))[:MOST_UNASKED]
         self._queue.add(settled)
-        self._queue.add(due, first)
 
-    def wait(self, jobs: Sequence[Job]) -> bool:
-        """Block until these have been read. Return False if a file system did not answer for some."""
-        return self._queue.wait(jobs)
+    def _due(self, jobs: Iterable[Job]) -> list[Job]:
+        with self._lock:
+            self._read_early = {attempt for attempt in self._read_early if attempt in self._findings}
+            return list(filter(self._is_due, jobs))[:MOST_UNASKED]
 
     def _is_due(self, job: Job) -> bool:
         if not job.ended:

@@ -23,6 +23,7 @@ class ReadQueue:
         self._read_one, self._on_news, self._most_readers = read, on_news, readers
         self._most_when_warm = readers * workers.width
         self._waiting: OrderedDict[Attempt, Job] = OrderedDict()
+        self._only_for_screen: set[Attempt] = set()  # Nothing else has asked for these.
         self._reading: dict[Attempt, float] = {}  # When each read began.
         self._unanswered: dict[Attempt, float] = {}
         self._readers = 0
@@ -37,16 +38,17 @@ class ReadQueue:
             return len(self._reading) > stalled or bool(self._waiting and stalled < self._most_readers + _MOST_STALLED)
 
     def add(self, jobs: Sequence[Job], first: bool = False) -> None:
-        now = time.monotonic()
         with self._lock:
-            self._unanswered = {attempt: at for attempt, at in self._unanswered.items() if now - at < _LEFT_ALONE_FOR}
-            for job in reversed(jobs) if first else jobs:
-                if job.attempt in self._reading or job.attempt in self._unanswered:
-                    continue
-                self._waiting[job.attempt] = job
-                if first:
-                    self._waiting.move_to_end(job.attempt, last=False)
-            self._add_readers()
+            self._only_for_screen.difference_update(job.attempt for job in jobs)
+            self._put(jobs, first)
+
+    def add_for_screen(self, jobs: Sequence[Job]) -> None:
+        """They go first, in place of the last screen's. A held key passes thousands that nobody will look at."""
+        with self._lock:
+            for attempt in self._only_for_screen:
+                self._waiting.pop(attempt, None)
+            self._only_for_screen = {job.attempt for job in jobs if job.attempt not in self._waiting}
+            self._put(jobs, first=True)
 
     def wait(self, jobs: Sequence[Job]) -> bool:
         """Block until these have been read. Return False if a file system did not answer for some."""
@@ -57,6 +59,17 @@ class ReadQueue:
                 self._ran_dry.clear()
                 self._add_readers()
         return not self._has_any(attempts) and attempts.isdisjoint(self._unanswered)
+
+    def _put(self, jobs: Sequence[Job], first: bool) -> None:
+        now = time.monotonic()
+        self._unanswered = {attempt: at for attempt, at in self._unanswered.items() if now - at < _LEFT_ALONE_FOR}
+        for job in reversed(jobs) if first else jobs:
+            if job.attempt in self._reading or job.attempt in self._unanswered:
+                continue
+            self._waiting[job.attempt] = job
+            if first:
+                self._waiting.move_to_end(job.attempt, last=False)
+        self._add_readers()
 
     def _has_any(self, attempts: set[Attempt]) -> bool:
         with self._lock:

@@ -57,6 +57,9 @@ class RunReader:
             due = sorted(due, key=lambda job: last.at if (last := self._last.get(job.attempt)) else -inf)[:most]
         self._queue.add(due, first)
 
+    def ask_for_screen(self, jobs: Iterable[Job]) -> None:
+        self._queue.add_for_screen([job for job in jobs if self._is_due(job, inf)])
+
     def wait(self, jobs: Sequence[Job]) -> bool:
         return self._queue.wait(jobs)
 

@@ -56,8 +56,8 @@ class Watch:
 
     def attend(self, jobs: Sequence[Job]) -> None:
         self._on_screen = jobs
-        self._readers.causes.ask((job for job in jobs if job.state != "COMPLETED" or _has_cause(job)), first=True)
-        self._readers.runs.ask(jobs, every=inf, first=True)
+        self._readers.causes.ask_for_screen(job for job in jobs if job.state != "COMPLETED" or _has_cause(job))
+        self._readers.runs.ask_for_screen(jobs)
 
     def follow(self, picture: Picture) -> None:
         """Call it with each new picture. It touches no file."""

@@ -93,7 +93,8 @@ class JobsPane(ListPane):
             jobs += running_jobs(row)[:4] or row.jobs[:1]
         for row in rows:
             # A job leaves its fold once it is read and the next takes its place, so a few at a time would take minutes.
-            if row.members and row.troubled and row.troubled[0].attempt not in cluster.picture.findings:
+            first_and_last = row.troubled[:1] + row.troubled[-1:]
+            if row.members and any(job.attempt not in cluster.picture.findings for job in first_and_last):
                 jobs += row.troubled[20:]
             if row.counts and row.state == "COMPLETED":
                 jobs += [job for job in row.jobs[:MOST_SIBLINGS] if not cluster.picture.is_read(job)]

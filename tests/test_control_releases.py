@@ -69,6 +69,13 @@ def test_an_edited_job_runs_with_what_was_typed(user, session):
     assert queue(user, fields)[str(twin)] == before
 
 
+def test_an_edit_that_slurm_takes_in_part_names_what_it_ignored(user, session):
+    job = submit(user, "job", "-H")
+    with pytest.raises(Refused, match=f"^Slurm took the edit, but {job} kept the old QOS.$"):
+        edit(session, named(session, job), Edit(time=60, qos="nosuch"))
+    assert queue(user, "%l %q") == {str(job): "1:00 normal"}
+
+
 def test_gpus_for_each_task_are_refused_since_slurm_would_ignore_the_change(user, session):
     job = submit(user, "job", "-H", "-p", "gpu", "-n1", "--gpus-per-task=1")
     with pytest.raises(BadInput, match="--gpus-per-task"):

@@ -355,3 +355,21 @@ def test_what_was_edited_with_e_holds_for_a_new_submission(user):
     user.slurmtui("resubmit", job)
     until(lambda: runs(user) == 2)
     assert (user.work / "runs").read_text() == "gpu 4:00 300M 3 2\n" * 2
+
+
+@pytest.mark.releases
+def test_a_qos_that_was_chosen_with_e_holds_for_a_new_submission(strict_user):
+    user = strict_user
+    user.write("job.sh", "#!/bin/bash\n#SBATCH -t 9\necho $SLURM_JOB_QOS >>runs\nfalse\n")
+    job = int(user.slurmtui("sbatch", "--parsable", "--hold", "--no-requeue", "job.sh").stdout)
+    screen = user.tmux("slurmtui")
+    screen.wait_for("held")
+    screen.keys("e")
+    screen.wait_for("▸Time")
+    screen.keys(*["Tab"] * 5, "qlong", "Enter")
+    screen.wait_for("Edited 1 job")
+    user.run("scontrol", "release", job)
+    user.wait_ended(job)
+    user.slurmtui("resubmit", job)
+    until(lambda: runs(user) == 2)
+    assert (user.work / "runs").read_text() == "qlong\nqlong\n"

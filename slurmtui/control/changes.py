@@ -60,7 +60,7 @@ def apply(
         reason = str(error)
     failed = jobs if reason else []
     if took_effect:
-        failed = _unchanged(session, jobs, took_effect, was_refused=bool(reason))
+        failed = unchanged(session, jobs, took_effect, was_refused=bool(reason))
     if reason and strict:
         raise Refused(f"Slurm refused: {reason}")
     moved_on = f" {missed:,} more had moved on in the meantime." if missed else ""
@@ -72,15 +72,17 @@ def apply(
     return f"{verb.capitalize()} {counted(jobs)}: {brief_ids(jobs)}.{moved_on}"
 
 
-def _unchanged(session: Session, jobs: list[Job], took_effect: Callable[[Job], object], was_refused: bool) -> list[Job]:
+def unchanged(
+    session: Session, jobs: Sequence[Job], took_effect: Callable[[Job], object], was_refused: bool = False
+) -> list[Job]:
     """The jobs that the queue shows no change in. Slurm gets a moment to catch up, unless it refused."""
-    unchanged = jobs
+    left = list(jobs)
     for pause in _READ_BACK_PAUSES:
         time.sleep(pause)
-        unchanged = [job for job in as_now(jobs, session.read_queue()) if not took_effect(job)]
-        if not unchanged or was_refused:
+        left = [job for job in as_now(jobs, session.read_queue()) if not took_effect(job)]
+        if not left or was_refused:
             break
-    return unchanged
+    return left
 
 
 def with_all_parts(jobs: Sequence[Job], queue: Sequence[Job]) -> list[Job]:

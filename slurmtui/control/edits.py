@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from slurmtui.control.changes import apply, set_nodes
+from slurmtui.control.changes import apply, set_nodes, unchanged
 from slurmtui.model import hostlist
-from slurmtui.model.ids import compact_ids
+from slurmtui.model.ids import brief_ids, compact_ids
 from slurmtui.model.job import Job
 from slurmtui.model.units import megabytes, rounded_limit, slurm_time
 from slurmtui.session.session import Session
 from slurmtui.store.records import JobEdit, name_attempts
-from slurmtui.system.errors import BadInput, CannotSave
+from slurmtui.system.errors import BadInput, CannotSave, Refused
 
 
 class Edit(NamedTuple):
@@ -58,13 +58,17 @@ def edit(session: Session, jobs: Sequence[Job], wanted: Edit) -> str:
             set_nodes(session, now, wanted.pin)
 
     # Slurm does not print every field, so a refusal counts even when the rest reads back right.
-    return apply(session, jobs, "edited", act, lambda job: _shows(job, wanted), lambda job: job.pending, strict=True)
+    sentence = apply(session, jobs, "edited", act, None, lambda job: job.pending, strict=True)
+    if lacking := unchanged(session, jobs, lambda job: not _ignored(job, wanted)):
+        names = sorted({name for job in lacking for name in _ignored(job, wanted)})
+        raise Refused(f"Slurm took the edit, but {brief_ids(lacking, 12)} kept the old {' and '.join(names)}.")
+    return sentence
 
 
 def _remember(session: Session, jobs: Sequence[Job], wanted: Edit) -> None:
     """So that a rerun asks for the same. If that cannot be saved, the rerun's own check finds the difference."""
     memory = megabytes(wanted.memory) if wanted.memory else None
-    record = JobEdit(name_attempts(jobs), wanted.time, memory, wanted.cpus, wanted.gpus, wanted.partition)
+    record = JobEdit(name_attempts(jobs), wanted.time, memory, wanted.cpus, wanted.gpus, wanted.partition, wanted.qos)
     if record != JobEdit(record.of):
         with suppress(CannotSave):
             session.store.save("edits", {f"{jobs[0].base}@{os.urandom(4).hex()}": record})
@@ -86,17 +90,18 @@ def _check_pins(session: Session, jobs: Sequence[Job], wanted: Edit) -> None:
             raise BadInput(f"the pinned node {name} is not in partition {partition}")
 
 
-def _shows(job: Job, wanted: Edit) -> bool:
+def _ignored(job: Job, wanted: Edit) -> list[str]:
+    """The fields that do not read back as they were asked for."""
     if not (job.pending and job.queued):
-        return True  # The edit let it start.
-    pairs = (
-        (wanted.time and rounded_limit(wanted.time), job.time_limit),
-        (wanted.memory and megabytes(wanted.memory), megabytes(job.queued.min_memory or 0)),
-        (wanted.partition and set(wanted.partition.split(",")), set(job.partition.split(","))),
-        (wanted.qos and wanted.qos.lower(), job.qos.lower()),
-        (
+        return []  # The edit let it start.
+    pairs = {
+        "time": (wanted.time and rounded_limit(wanted.time), job.time_limit),
+        "memory": (wanted.memory and megabytes(wanted.memory), megabytes(job.queued.min_memory or 0)),
+        "partition": (wanted.partition and set(wanted.partition.split(",")), set(job.partition.split(","))),
+        "QOS": (wanted.qos and wanted.qos.lower(), job.qos.lower()),
+        "pin": (
             None if wanted.pin is None else set(hostlist.expand(wanted.pin)),
             set(hostlist.expand(job.queued.required_nodes)),
         ),
-    )
-    return all(asked is None or asked == shown for asked, shown in pairs)
+    }
+    return [name for name, (asked, shown) in pairs.items() if asked is not None and asked != shown]

@@ -106,6 +106,7 @@ class JobEdit(NamedTuple):
     cpus: int | None = None
     gpus: int | None = None
     partition: str | None = None
+    qos: str | None = None
 
 
 # holding: sent, or about to be. releasing: set up and read back. dropped: it never showed up.

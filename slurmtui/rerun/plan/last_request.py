@@ -59,6 +59,8 @@ def with_earlier_choices(source: Source, script: bytes, choices: Choices, facts:
         choices = choices._replace(memory=memory * MEGABYTE)
     if partition and not choices.partition and "partition" not in edited:
         choices = choices._replace(partition=partition)
+    if edit.qos and "qos" not in edited:
+        choices = choices._replace(qos=edit.qos)
     if edit.cpus and not choices.cpus and "cpus-per-task" not in edited:
         choices = choices._replace(cpus=edit.cpus)
     if choices.gpus is None and edited.isdisjoint(GPU_OPTIONS):

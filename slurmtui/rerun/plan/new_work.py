@@ -230,6 +230,7 @@ def _options(source: Source, options: list[Option], script: bytes, choices: Choi
         "mem": choices.memory and slurm_size(choices.memory),
         "cpus-per-task": choices.cpus and str(choices.cpus),
         "partition": choices.partition,
+        "qos": choices.qos,
         "array": job.in_array and original_spec(source),
         "export": choices.variables and _exporting(value_of(in_force, "export"), choices.variables),
     }

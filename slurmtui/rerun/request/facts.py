@@ -34,6 +34,7 @@ class Choices(NamedTuple):
     one_first: bool = False
     parameters: tuple[ParameterChange, ...] = ()
     downstream: bool = False
+    qos: str | None = None  # Only ever from an edit of the waiting job.
 
 
 class Source(NamedTuple):

@@ -41,4 +41,6 @@ def _still_held(edit: JobEdit, job: Job) -> JobEdit:
         edit = edit._replace(gpus=None)
     if edit.partition and not set(job.partition.split(",")) <= set(edit.partition.split(",")):
         edit = edit._replace(partition=None)
+    if edit.qos and edit.qos.lower() != job.qos.lower():
+        edit = edit._replace(qos=None)
     return edit

@@ -201,6 +201,14 @@ async def test_lines_wrap_between_words_and_are_copied_as_they_were_written(app:
 
 
 @on_screen
+async def test_characters_of_no_width_wrap_too(app: Viewer) -> None:
+    accents = "\u0301" * 200
+    app.open(f"{'x' * 28} e{accents}{'y' * 40}\nend\n".encode())
+    await app.until(lambda: any(row.strip() == "end" for row in app.rows))
+    assert "".join(app.rows).count("y") == 40
+
+
+@on_screen
 async def test_a_huge_log_opens_at_its_end_and_survives_being_overwritten(app: Viewer) -> None:
     app.add(b"top\n")
     os.truncate(app.file, 10 << 30)

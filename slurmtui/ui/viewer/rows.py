@@ -67,11 +67,16 @@ class Layout(NamedTuple):
 def _breaks(line: str, width: int) -> Iterator[int]:
     """Between words, unless that would leave half a row empty. No character is dropped, so a copy is exact."""
     start = 0
-    while (end := start + len(chop_cells(line[start : start + 2 * width], width)[0])) < len(line):
+    while (end := start + len(_first_row(line[start : start + 2 * width], width))) < len(line):
         if line[end] != " ":
             end = line.rfind(" ", (start + end) // 2, end) + 1 or end
         yield end
         start = end
+
+
+def _first_row(text: str, width: int) -> str:
+    """Rich makes no row at all of characters that have no width."""
+    return next(filter(None, chop_cells(text, width)), text)
 
 
 def _coloured(line: str) -> Text:

@@ -39,6 +39,17 @@ def as_now(targets: Sequence[Job], queue: Sequence[Job]) -> list[Job]:
     return found
 
 
+def still_fitting(
+    session: Session, targets: Sequence[Job], verb: str, fits: Callable[[Job], bool]
+) -> tuple[list[Job], str]:
+    """The targets as they are now, and a remark on any that have moved on. Raise Refused if all have."""
+    jobs = [job for job in as_now(targets, session.read_queue()) if fits(job)]
+    if not jobs:
+        raise Refused(f"Nothing was {verb}: {brief_ids(targets)} moved on in the meantime")
+    missed = sum(job.weight for job in targets) - sum(job.weight for job in jobs)
+    return jobs, f" {missed:,} more had moved on in the meantime." if missed else ""
+
+
 def apply(
     session: Session,
     targets: Sequence[Job],
@@ -46,13 +57,9 @@ def apply(
     act: Callable[[list[Job]], None],
     took_effect: Callable[[Job], object] | None,
     fits: Callable[[Job], bool] = lambda job: not job.ended,
-    strict: bool = False,
 ) -> str:
     """Act on the targets that still fit, and return a sentence. Raise Refused, naming them, if any was left out."""
-    jobs = [job for job in as_now(targets, session.read_queue()) if fits(job)]
-    missed = sum(job.weight for job in targets) - sum(job.weight for job in jobs)
-    if not jobs:
-        raise Refused(f"Nothing was {verb}: {brief_ids(targets)} moved on in the meantime")
+    jobs, moved_on = still_fitting(session, targets, verb, fits)
     reason = ""
     try:
         act(jobs)
@@ -61,9 +68,6 @@ def apply(
     failed = jobs if reason else []
     if took_effect:
         failed = unchanged(session, jobs, took_effect, was_refused=bool(reason))
-    if reason and strict:
-        raise Refused(f"Slurm refused: {reason}")
-    moved_on = f" {missed:,} more had moved on in the meantime." if missed else ""
     if failed:
         done = sum(job.weight for job in jobs) - sum(job.weight for job in failed)
         names = brief_ids(failed, 12)

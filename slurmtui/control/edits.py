@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from slurmtui.control.changes import apply, set_nodes, unchanged
+from slurmtui.control.changes import counted, set_nodes, still_fitting, unchanged
 from slurmtui.model import hostlist
 from slurmtui.model.ids import brief_ids, compact_ids
 from slurmtui.model.job import Job
@@ -30,10 +30,22 @@ class Edit(NamedTuple):
     pin: str | None = None
 
 
-def edit(session: Session, jobs: Sequence[Job], wanted: Edit) -> str:
-    cluster = session.cluster
+def edit(session: Session, targets: Sequence[Job], wanted: Edit) -> str:
     if wanted.pin or wanted.partition:
-        _check_pins(session, jobs, wanted)
+        _check_pins(session, targets, wanted)
+    jobs, moved_on = still_fitting(session, targets, "edited", lambda job: job.pending)
+    try:
+        _send(session, jobs, wanted)
+    except Refused as error:  # Slurm does not print every field, so no reading back can overrule it.
+        raise Refused(f"Slurm refused: {error}") from error
+    if lacking := unchanged(session, jobs, lambda job: not _ignored(job, wanted)):
+        names = " and ".join(sorted({name for job in lacking for name in _ignored(job, wanted)}))
+        raise Refused(f"Slurm took the edit, but {brief_ids(lacking, 12)} kept the old {names}.{moved_on}")
+    return f"Edited {counted(jobs)}: {brief_ids(jobs)}.{moved_on}"
+
+
+def _send(session: Session, jobs: list[Job], wanted: Edit) -> None:
+    cluster = session.cluster
     fields = {
         "TimeLimit": wanted.time and slurm_time(wanted.time),
         "MinMemoryNode": wanted.memory and megabytes(wanted.memory),
@@ -41,28 +53,19 @@ def edit(session: Session, jobs: Sequence[Job], wanted: Edit) -> str:
         "QOS": wanted.qos,
         "Dependency": wanted.dependency,
     }
-
-    def act(now: list[Job]) -> None:
-        given = {name: str(value) for name, value in fields.items() if value is not None}
-        if wanted.cpus or wanted.gpus is not None:
-            for base, first in {job.base: job for job in reversed(now)}.items():
-                counts = cluster.resizing_fields(first, wanted.cpus, wanted.gpus)
-                cluster.update(compact_ids(job for job in now if job.base == base), given | counts)
-        elif given:
-            cluster.update(compact_ids(now), given)
-        _remember(session, now, wanted)
-        if wanted.throttle is not None:
-            arrays = sorted({str(job.base) for job in now if job.in_array})
-            cluster.update(arrays, {"ArrayTaskThrottle": str(wanted.throttle)})
-        if wanted.pin is not None:
-            set_nodes(session, now, wanted.pin)
-
-    # Slurm does not print every field, so a refusal counts even when the rest reads back right.
-    sentence = apply(session, jobs, "edited", act, None, lambda job: job.pending, strict=True)
-    if lacking := unchanged(session, jobs, lambda job: not _ignored(job, wanted)):
-        names = sorted({name for job in lacking for name in _ignored(job, wanted)})
-        raise Refused(f"Slurm took the edit, but {brief_ids(lacking, 12)} kept the old {' and '.join(names)}.")
-    return sentence
+    given = {name: str(value) for name, value in fields.items() if value is not None}
+    if wanted.cpus or wanted.gpus is not None:
+        for base, first in {job.base: job for job in reversed(jobs)}.items():
+            counts = cluster.resizing_fields(first, wanted.cpus, wanted.gpus)
+            cluster.update(compact_ids(job for job in jobs if job.base == base), given | counts)
+    elif given:
+        cluster.update(compact_ids(jobs), given)
+    _remember(session, jobs, wanted)
+    if wanted.throttle is not None:
+        arrays = sorted({str(job.base) for job in jobs if job.in_array})
+        cluster.update(arrays, {"ArrayTaskThrottle": str(wanted.throttle)})
+    if wanted.pin is not None:
+        set_nodes(session, jobs, wanted.pin)
 
 
 def _remember(session: Session, jobs: Sequence[Job], wanted: Edit) -> None:

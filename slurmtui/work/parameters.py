@@ -10,13 +10,7 @@ from slurmtui.model.job import Job
 from slurmtui.sbatch.options import value_of
 from slurmtui.work.ambient import is_ambient
 from slurmtui.work.branches import Branch, one_always_runs
-from slurmtui.work.named_values import (
-    OPTION,
-    SET_UP,
-    keeps_its_arguments,
-    named_values,
-    written_values,
-)
+from slurmtui.work.named_values import OPTION, SET_UP, keeps_its_arguments, named_values, written_values
 from slurmtui.work.record import Work
 from slurmtui.work.shell import split_commands
 from slurmtui.work.variables import own_variables
